@@ -1,9 +1,10 @@
 """What a user declares about a run."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
+from boundedrun import presets
 from boundedrun.api import units
 from boundedrun.api.fields import (
     Dollars,
@@ -27,6 +28,7 @@ MAX_INBOX_BYTES = 512 * 1024
 MAX_MODEL_NAME = 256
 MAX_ROLES = 16
 MAX_SECONDS = 3650 * 86400
+PRESET_WORKSPACE_SIZE = "1Gi"
 
 # Kubernetes counts a Job's deadline in 64 bits of nanoseconds, and fails at once a Job whose deadline
 # overflows them. A longer time is a way to say "never", and ten years says that too.
@@ -204,11 +206,12 @@ def _fixed(field: str, why: str) -> Rule:
 _RULES = [
     _fixed("verify", "a run must pass the check that it began with"),
     _fixed("workspace", "it holds the run's work"),
+    _fixed("agent", "the workspace holds its session"),
     _fixed("change", "the record of who built and graded is kept under it"),
     _fixed("ladder", "the quota is kept under it; edit the ladder to swap models"),
     Rule(
         "!has(self.verify) || !has(self.verify.protect) || size(self.verify.protect) == 0 "
-        "|| has(self.workspace)",
+        "|| has(self.workspace) || has(self.agent)",
         "needs spec.workspace, where the protected paths are",
         ".verify.protect",
     ),
@@ -232,6 +235,8 @@ class RunSpec(Model):
 
     goal: Annotated[str, Field(max_length=16384)] = ""
     """What the agent is to do. It is written into the agent's brief and into the handoff."""
+    agent: Annotated[str, Field(max_length=63, json_schema_extra={"enum": [*presets.NAMES]})] | None = None
+    """A preset, which runs that agent on the goal. `template` then needs only an image."""
     budget: Budget
     """The ceilings. Raise the one that was hit to resume the run."""
     template: PodTemplate
@@ -262,7 +267,7 @@ class RunSpec(Model):
         Annotated[Workspace, Rule("has(self.size) != has(self.claimName)", "needs one of size and claimName")]
         | None
     ) = None
-    """A volume that outlasts attempts and exhaustion."""
+    """A volume that outlasts attempts and exhaustion. With `agent`, the default is one of 1Gi."""
     change: Annotated[str, Field(min_length=1, max_length=253)] | None = None
     """Runs in a namespace with the same value share one record of which models built and graded."""
     handoff: HandoffOptions | None = None
@@ -279,6 +284,18 @@ class RunSpec(Model):
     """How long a stopped agent has to checkpoint before it is cancelled."""
     ttl_seconds_after_success: Annotated[int, Field(ge=0), _AT_MOST_TEN_YEARS] | None = None
     """Deletes the run this long after it succeeds, unless Argo CD or Flux would make it again."""
+
+    @model_validator(mode="after")
+    def _give_a_preset_its_workspace(self) -> Self:
+        """The schema cannot make one field's default depend on another field."""
+        if self.agent and self.template and self.workspace is None:
+            self.workspace = Workspace(size=PRESET_WORKSPACE_SIZE)
+        return self
+
+    @property
+    def continues_session(self) -> bool:
+        """Whether a later start takes up the agent's own conversation."""
+        return bool(self.agent and presets.load(self.agent).continues_session)
 
     @property
     def needs_ladder(self) -> bool:

@@ -77,7 +77,9 @@ def role_for(name: str, run: RunSpec, told: ModelCard | None, rungs: RungNames |
     # A pattern would hand a call that is meant for the grader to the model whose work is to be graded.
     if rungs and listing and all(rungs.grades(role, run.roles) for role in listing):
         return None
-    return (rungs and rungs.only_role(name, run.roles)) or _by_pattern(name, run.aliases)
+    # For side work, such as a summary, the agents that have presets name models of their own choosing.
+    otherwise = run.roles[0] if run.agent and run.roles else None
+    return (rungs and rungs.only_role(name, run.roles)) or _by_pattern(name, run.aliases) or otherwise
 
 
 def _by_pattern(name: str, aliases: Mapping[str, str]) -> str | None:

@@ -18,6 +18,7 @@ from boundedrun.cli.files import manifests
 from boundedrun.cli.local.ladders import SOURCE, LocalLadder
 from boundedrun.cli.local.session import Folder
 from boundedrun.cli.options import piped_input, pod_flags
+from boundedrun.cli.options.agent import agent_option
 from boundedrun.cli.options.amounts import budget_options
 from boundedrun.cli.options.pairs import pairs_option
 from boundedrun.cli.options.pod_flags import PodFlags
@@ -56,6 +57,7 @@ class _CommandAfterDashes(click.Command):
 @click.command("run", cls=_CommandAfterDashes, context_settings={"allow_extra_args": True})
 @click.argument("name", metavar="[NAME] -- COMMAND...", required=False)
 @budget_options
+@agent_option
 @click.option("--image", help="The agent's image. With no COMMAND, its entrypoint runs.")
 @click.option("--goal", help="What the agent is to do; it is in the brief and the handoff.")
 @click.option(
@@ -110,7 +112,7 @@ def command(
 
     \b
       boundedrun run --cost 5 --image my-agent:1 -- python agent.py
-      boundedrun run --cost 5 --local -f ladder.yaml -- claude -p "Fix the tests"
+      boundedrun run --cost 5 --local -f ladder.yaml --agent claude-code --goal "Fix the tests"
 
     --cost is enough: the other ceilings are derived from it, printed and declared.
 
@@ -152,7 +154,8 @@ def command(
 
 def _check(flags: Flags, local: bool, file: str | None, keys: dict[str, str], follows: bool) -> None:
     mistakes = {
-        "Give the agent's command after --.": local and not flags.argv,
+        "Give the agent's command after --, or name one with --agent.": local and not flags.program,
+        "--agent needs --goal, which is the agent's prompt.": flags.agent and not (flags.goal or "").strip(),
         "--local needs a ladder: -f FILE. `boundedrun ladder import` makes one.": local and not file,
         "A local run goes on only while it is followed. Leave out --detach and -o.": local and not follows,
         "A local run works in the current folder. Leave out --image, --workspace and --protect.": local
@@ -160,8 +163,11 @@ def _check(flags: Flags, local: bool, file: str | None, keys: dict[str, str], fo
         "A local run is your own process. Leave out --request, --limit, --pull-secret, --user and "
         "--restricted.": local and flags.pod.any_given,
         "-f and --key are for --local. A cluster has its own ladders and keys.": not local and (file or keys),
-        "Give the agent's --image, or run it on this machine with --local.": not (local or flags.image),
-        "--protect needs --verify and --workspace.": flags.protect and not (flags.verify and flags.workspace),
+        "Give the agent's --image, or run it on this machine with --local.": not (
+            local or flags.image or flags.agent
+        ),
+        "--protect needs --verify and --workspace.": flags.protect
+        and not (flags.verify and (flags.workspace or flags.agent)),
     }
     for message, made in mistakes.items():
         if made:
@@ -186,8 +192,8 @@ def _local_manifest(flags: Flags, amounts: dict[str, int], ladder: LocalLadder) 
     keys = {os.environ.get(name) for name in ladder.variables()} - {None, ""}
     for name in (name for name, value in env.items() if value in keys):
         raise Misuse(f"--env {name} would give the agent a provider's key, and a way round its budget.")
-    if not shutil.which(flags.argv[0], path=env.get("PATH")):
-        raise Failure(f"No program {flags.argv[0]!r} on your PATH, or it is not executable.")
+    if not shutil.which(flags.program or "", path=env.get("PATH")):
+        raise Failure(f"No program {flags.program!r} on your PATH, or it is not executable.")
     flags = replace(flags, ladder=ladder.name, roles=new_run.roles(flags.wanted_roles, ladder.manifest))
     run = new_run.manifest(flags, amounts, env, str(Path.cwd()))
     run["metadata"].setdefault("annotations", {})[SOURCE] = json.dumps(ladder.source)

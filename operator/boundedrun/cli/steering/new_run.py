@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from boundedrun import presets
 from boundedrun.api.fields import API_VERSION, Json
 from boundedrun.api.units import written
 from boundedrun.cli.errors import Failure, Misuse, did_you_mean
+from boundedrun.cli.options.agent import with_preset
 from boundedrun.cli.options.amounts import FLAGS
 from boundedrun.cli.options.pod_flags import PodFlags
 from boundedrun.cli.steering import derived_ceilings
@@ -32,6 +34,12 @@ class Flags:
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
     pod: PodFlags
+    agent: str | None = None
+
+    @property
+    def program(self) -> str | None:
+        """What the run executes, unless that is its image's entrypoint."""
+        return presets.load(self.agent).program if self.agent else next(iter(self.argv), None)
 
     @property
     def wanted_roles(self) -> list[str]:
@@ -80,7 +88,7 @@ def manifest(
     env = {**flags.pod.variables(), **env}
     agent = {
         "name": "agent",
-        "image": flags.image or "local",
+        "image": flags.image or (None if flags.agent else "local"),
         "command": [_literal(word) for word in flags.argv],
         "workingDir": folder,
         "env": [{"name": name, "value": _literal(value)} for name, value in env.items()],
@@ -97,6 +105,8 @@ def manifest(
         "workspace": flags.workspace and {"size": flags.workspace},
         "template": {"spec": _present({"containers": [_present(agent)], **flags.pod.pod_fields()})},
     }
+    if flags.agent:
+        spec = with_preset(spec, flags.agent)
     record = _present({derived_ceilings.ANNOTATION: derived_ceilings.record(derived)})
     marks = {"labels": dict(flags.labels), "annotations": {**flags.annotations, **record}}
     metadata = {"name": flags.name or _fresh_name(flags), **_present(marks)}
@@ -104,7 +114,7 @@ def manifest(
 
 
 def _fresh_name(flags: Flags) -> str:
-    program = PurePath(flags.argv[0] if flags.argv else flags.image or "").name.partition(":")[0]
+    program = PurePath(flags.program or flags.image or "").name.partition(":")[0]
     stem = re.sub("[^a-z0-9]+", "-", program.lower())[:30].strip("-")
     return f"{stem or 'run'}-{secrets.token_hex(3)[:5]}"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from boundedrun.api.fields import API_VERSION, Json
 from boundedrun.api.run import BoundedRun, ModelCard, Start
 from boundedrun.api.run_spec import Verify
-from boundedrun.controller.jobs import labels
+from boundedrun.controller.jobs import labels, preset_container
 from boundedrun.controller.jobs.model_variables import model_variables
 from boundedrun.core.handoff import briefing
 from boundedrun.core.handoff.briefing import WORKSPACE_PATH
@@ -72,6 +72,7 @@ def volume_claim(run: BoundedRun) -> Json | None:
 def agent_job(run: BoundedRun, start: Start, setup: Installation) -> Json:
     template = copy.deepcopy(run.spec.template)
     template["metadata"] = inheritance.metadata(run.metadata, template.get("metadata", {}))
+    preset_container.fill_in(verify_pod.main_container(template), run)
     agent = _prepare_pod(template, run, start, "agent")
     spec = template["spec"]
     files = [{"key": name, "path": name} for name in ["brief.txt", *(["ca.crt"] if setup.trusted else [])]]
@@ -95,7 +96,7 @@ def verify_job(run: BoundedRun, start: Start, check: Verify, setup: Installation
     agent = _prepare_pod(template, run, start, "verify")
     spec = template["spec"]
     agent |= {"command": check.command, "image": check.image or agent["image"]}
-    if run.spec.workspace:
+    if run.spec.workspace and not (run.spec.agent and agent.get("workingDir")):
         agent["workingDir"] = WORKSPACE_PATH
     if check.protect:
         expected = run.status.baseline or ["unrecorded"] * len(check.protect)

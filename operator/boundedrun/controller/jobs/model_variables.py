@@ -35,7 +35,7 @@ def model_variables(run: RunSpec, card: ModelCard, url: str, own: Collection[str
     if "ANTHROPIC_MODEL" not in own:
         values |= _claude_code_limits(card)
     # Variables win over these agents' config files, which in a run of several roles say which role does what.
-    if len(run.roles) == 1:
+    if len(run.roles) == 1 or run.agent:
         values |= _other_agents(card, url)
     return {name: str(value) for name, value in values.items() if value is not None}
 

@@ -1,0 +1,50 @@
+"""Turns a container that names only an image into one that runs the agent of `spec.agent`."""
+
+from boundedrun import presets
+from boundedrun.api.fields import Json
+from boundedrun.api.run import BoundedRun
+from boundedrun.core.handoff.briefing import WORKSPACE_PATH
+from boundedrun.kube.errors import ApiError
+
+_INSTALL = {
+    "npm": 'npm install --global --loglevel error --cache "$tools/cache" --prefix "$tools" {package}',
+    "pip": 'python3 -m venv "$tools"\n  "$tools/bin/pip" install --quiet --no-cache-dir {package}',
+}
+# A user that the image does not know has / for a home, and every one of these agents writes there.
+_SCRIPT = """\
+[ -w "$HOME" ] || export HOME="$(mktemp -d)"
+if ! command -v {program} >/dev/null; then
+  echo "The image has no {program}. Installing {package}." >&2
+  tools="$(mktemp -d)"
+  {install}
+  PATH="$PATH:$tools/bin"
+fi
+mkdir -p "$BOUNDEDRUN_SESSION"
+echo '*' >"$BOUNDEDRUN_SESSION/.gitignore"
+{setup}exec {command}
+"""
+
+
+def fill_in(container: Json, run: BoundedRun) -> None:
+    """The container's own `command`, `workingDir` and variables win. Its `args` go to the agent."""
+    if run.spec.agent is None:
+        return
+    preset, own_command = presets.load(run.spec.agent), container.get("command") or []
+    if not (own_command or run.spec.goal.strip()):
+        raise ApiError(422, "spec.agent needs spec.goal, which is the agent's prompt")
+    script = _SCRIPT.format(
+        program=preset.program,
+        package=preset.package,
+        install=_INSTALL[preset.installer].format(package=preset.package),
+        setup=preset.setup,
+        command='"$@"' if own_command else preset.command,
+    )
+    container["command"] = ["sh", "-ec", script, run.spec.agent, *own_command]
+    container["workingDir"] = container.get("workingDir") or WORKSPACE_PATH
+    # Runs may share a volume, and an agent continues whichever session in its folder is the latest.
+    ours = {"BOUNDEDRUN_SESSION": f"{WORKSPACE_PATH}/.boundedrun/{run.metadata.uid}", **preset.variables}
+    own = container.get("env") or []
+    taken = {variable.get("name") for variable in own}
+    container["env"] = [
+        {"name": name, "value": value} for name, value in ours.items() if name not in taken
+    ] + own
