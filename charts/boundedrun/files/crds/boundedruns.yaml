@@ -74,6 +74,17 @@ spec:
                 description: What the agent is to do. It is written into the agent's brief and into the handoff.
                 maxLength: 16384
                 type: string
+              agent:
+                enum:
+                - aider
+                - claude-code
+                - codex
+                - gemini-cli
+                - mini-swe-agent
+                - opencode
+                maxLength: 63
+                type: string
+                description: A preset, which runs that agent on the goal. `template` then needs only an image.
               budget:
                 description: The ceilings. Raise the one that was hit to resume the run.
                 properties:
@@ -286,7 +297,8 @@ spec:
                 - command
                 type: object
               workspace:
-                description: A volume that outlasts attempts and exhaustion.
+                description: A volume that outlasts attempts and exhaustion. With `agent`, the default is one of
+                  1Gi.
                 properties:
                   size:
                     maxLength: 16
@@ -399,6 +411,9 @@ spec:
               message: 'cannot be changed, added or removed: it holds the run''s work'
               rule: has(self.workspace) == has(oldSelf.workspace) && (!has(self.workspace) || self.workspace ==
                 oldSelf.workspace)
+            - fieldPath: .agent
+              message: 'cannot be changed, added or removed: the workspace holds its session'
+              rule: has(self.agent) == has(oldSelf.agent) && (!has(self.agent) || self.agent == oldSelf.agent)
             - fieldPath: .change
               message: 'cannot be changed, added or removed: the record of who built and graded is kept under it'
               rule: has(self.change) == has(oldSelf.change) && (!has(self.change) || self.change == oldSelf.change)
@@ -408,7 +423,8 @@ spec:
               rule: has(self.ladder) == has(oldSelf.ladder) && (!has(self.ladder) || self.ladder == oldSelf.ladder)
             - fieldPath: .verify.protect
               message: needs spec.workspace, where the protected paths are
-              rule: '!has(self.verify) || !has(self.verify.protect) || size(self.verify.protect) == 0 || has(self.workspace)'
+              rule: '!has(self.verify) || !has(self.verify.protect) || size(self.verify.protect) == 0 || has(self.workspace)
+                || has(self.agent)'
             - fieldPath: .aliases
               message: each alias must map to one of spec.roles
               rule: '!has(self.aliases) || self.aliases.all(name, self.aliases[name] in self.roles)'
