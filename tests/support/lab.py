@@ -139,6 +139,12 @@ class Lab:
         self.cluster.apply(body, namespace=self.namespace)
         return Run(self, body["metadata"]["name"])
 
+    def external(self, name="run", **fields):
+        """A run with no template. It is the quickest to make, and `run.exit(code)` reports its end."""
+        body = self.manifest([], name, **fields)
+        del body["spec"]["template"]
+        return self.apply(body).started()
+
     def idle(self, name="run", **fields):
         return self.run(IDLE, name, **fields).started()
 
@@ -167,8 +173,10 @@ class Run:
 
     def started(self, number=1):
         """Waits for this start's pod to run, and takes its token."""
-        start = self.wait(lambda s: s["start"]["number"] == number and "startedAt" in s["start"])["start"]
-        secret = self.cluster.get("secrets", self.namespace, start["job"])
+        status = self.wait(
+            lambda s: s["start"]["number"] == number and ("startedAt" in s["start"] or "tokenSecret" in s)
+        )
+        secret = self.cluster.get("secrets", self.namespace, status["start"]["job"] or status["tokenSecret"])
         self.token = base64.b64decode(secret["data"]["token"]).decode()
         return self
 
@@ -203,6 +211,9 @@ class Run:
 
     def exit(self, code):
         """Ends an idle pod with exit code 0 or 1."""
+        if "tokenSecret" in (status := self.status):
+            self.patch(exit={"start": status["start"]["number"], "code": code})
+            return
         eventually(lambda: self.pods()[-1]["status"]["phase"] == "Running" and "idle" in self.logs())
         os.kill(pod_pid(self.pods()[-1]), signal.SIGUSR2 if code else signal.SIGUSR1)
 

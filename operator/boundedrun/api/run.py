@@ -195,7 +195,7 @@ class Start(Model):
     number: int
     """The start's number. The first is 1."""
     job: Word
-    """The name of its Job, and of the Secret with its token."""
+    """The name of its Job, and of the Secret with its token. Empty in a run with no template."""
     created_at: Time
     """When the run was admitted for this start."""
     launched: bool = False
@@ -213,7 +213,7 @@ class Start(Model):
     wall_seconds_before: float = 0
     """Wall time that earlier pods used."""
     started_at: Time | None = None
-    """When its first container began."""
+    """When its first container began, or with no template, when its first call came."""
     clock_stopped_at: Time | None = None
     """When it stopped being charged wall time."""
     hit: Limit | None = None
@@ -384,6 +384,8 @@ class RunStatus(Model):
     """The exact amounts from which `spent` is derived."""
     start: Start | None = None
     """The latest start."""
+    token_secret: Line | None = None
+    """With no template: the Secret whose key `token` holds the run's token. Set once that Secret exists."""
     history: Annotated[list[PastStart], Field(max_length=MAX_HISTORY)] = []
     """The latest starts that have ended."""
     evidence: Annotated[list[Evidence], Field(max_length=MAX_EVIDENCE)] = []

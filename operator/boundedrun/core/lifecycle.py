@@ -5,7 +5,7 @@ from boundedrun.api.run import BoundedRun, Limit
 from boundedrun.core.budget import exhaustion, ledger, spend
 from boundedrun.core.handoff import briefing
 from boundedrun.core.run import checkpoints, phases, size
-from boundedrun.core.start import stages
+from boundedrun.core.start import external, stages
 from boundedrun.core.start.facts import Clock, Facts
 
 _SUMMARY_SECONDS = 150
@@ -72,7 +72,7 @@ def _move(run: BoundedRun, facts: Facts) -> None:
     status.safeguards.independence = facts.independence
     status.over_quota = facts.quota.refusal.message if facts.quota.refusal else None
     if start := status.open_start:
-        stages.follow(run, start, facts)
+        stages.follow(run, start, external.observe(run, start, facts) if run.spec.is_external else facts)
     if status.start and status.start.outcome == "Completed":
         status.exhaustion = status.near_limit = status.over_quota = status.start.token_hash = None
         return
@@ -97,7 +97,7 @@ def _try_to_start(run: BoundedRun, facts: Facts) -> None:
     status, clock = run.status, facts.clock
     # A run whose extension was refused still holds its earlier booking, and starts again under that.
     quota_refusal = None if facts.quota.pico else facts.quota.refusal
-    if status.start:
+    if status.start and not status.token_secret:
         status.start.token_hash = None
     if used_up := exhaustion.used_up(run, spend.ceilings(run, clock.now)):
         limit = used_up[0].reached(clock.now)

@@ -37,6 +37,10 @@ class JobManager:
         self._inventory = Inventory(kube, on_change)
         self.informers = self._inventory.informers
 
+    @property
+    def installation(self) -> Installation:
+        return self._installation
+
     async def read(self, run: BoundedRun, start: Start, clock: Clock) -> JobState:
         """Reads the Job that belongs to the start's stage."""
         namespace, is_verify = run.metadata.namespace, start.stage is Stage.VERIFYING

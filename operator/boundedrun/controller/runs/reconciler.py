@@ -12,6 +12,7 @@ from boundedrun.api.run import ACKNOWLEDGED, BoundedRun, Stage, Start
 from boundedrun.controller.events import EventRecorder
 from boundedrun.controller.jobs import causes
 from boundedrun.controller.jobs.manager import JobManager, JobState
+from boundedrun.controller.runs import token_secret
 from boundedrun.controller.runs.admission import Gate
 from boundedrun.controller.runs.gateways import Gateways
 from boundedrun.controller.workqueue import Priority
@@ -40,6 +41,7 @@ class RunReconciler:
         self._kube, self._jobs, self._gate, self._gateways = kube, jobs, gate, gateways
         self._events = EventRecorder(kube, "BoundedRun")
         self._launch_error: ApiError | None = None
+        self._has_published_token = False
         self._exit_version: int | None = None
         """The resource version at which status first showed that the agent had exited."""
 
@@ -59,7 +61,7 @@ class RunReconciler:
         if before.metadata.deletion_timestamp is not None:
             return inf
         start = before.status.open_start
-        job = await self._jobs.read(before, start, clock) if start else None
+        job = await self._jobs.read(before, start, clock) if start and not before.spec.is_external else None
         facts = await self._gather(before, job, clock)
 
         def decide(run: BoundedRun) -> None:
@@ -91,7 +93,10 @@ class RunReconciler:
         if run.status.phase == "Succeeded":
             return Facts(clock, reported=False, dead_grants=self._gateways.dead_grants)
         ladder_refusal, booked = await self._gate.admit(run, clock.now)
-        pod, error = job.status if job else PodStatus(), self._launch_error
+        pod, error = (
+            job.status if job else PodStatus(exists=await self._has_token_secret(run)),
+            self._launch_error,
+        )
         return Facts(
             clock=clock,
             chance=random.random(),
@@ -107,6 +112,15 @@ class RunReconciler:
             dead_grants=self._gateways.dead_grants,
         )
 
+    async def _has_token_secret(self, run: BoundedRun) -> bool:
+        start = run.status.open_start
+        if not run.spec.is_external or start is None or start.launched:
+            return False
+        if start.token_hash == tokens.digest(_token(run, start.number)):
+            return self._has_published_token
+        # An operator before us made this token. If it also made the Secret, the token may be in use.
+        return await token_secret.exists(self._kube, run, start, self._jobs.installation)
+
     def _is_reported(self) -> bool:
         run = self.run
         if run.status.start is None or run.status.start.stage is not Stage.EXITED:
@@ -118,12 +132,12 @@ class RunReconciler:
     async def _apply(self, run: BoundedRun, job: JobState | None, clock: Clock) -> None:
         self._launch_error, meta = None, run.metadata
         if start := run.status.open_start:
-            await self._launch(run, start)
+            await self._launch(run, start, clock)
             if job and job.status.live:
                 await self._steer(run, start, job, clock)
         elif not lifecycle.wants_to_run(run, clock.now) and not lifecycle.may_still_spend(run, clock):
             await self._gate.release(run, clock.now)
-        if run.status.start:
+        if run.status.start and not run.spec.is_external:
             await self._jobs.prune(run, run.status.start)
         if (expires_at := lifecycle.expires_at(run)) is not None and clock.passed(expires_at):
             await self._kube.delete(RUNS, meta.namespace, meta.name, preconditions={"uid": meta.uid})
@@ -135,16 +149,24 @@ class RunReconciler:
             change: Json = {"metadata": {"annotations": {ACKNOWLEDGED: None}}}
             await self._kube.patch(RUNS, meta.namespace, meta.name, change)
 
-    async def _launch(self, run: BoundedRun, start: Start) -> None:
+    async def _launch(self, run: BoundedRun, start: Start, clock: Clock) -> None:
         token = _token(run, start.number)
         try:
             if start.stage is Stage.VERIFYING and not start.verify_launched:
                 await self._jobs.launch_verify(run, start)
             elif start.stage is Stage.LAUNCHING and start.token_hash == tokens.digest(token):
-                await self._jobs.launch_agent(run, start, token)
+                await self._launch_agent(run, start, token, clock)
         except ApiError as error:
             self._launch_error = error
             raise
+
+    async def _launch_agent(self, run: BoundedRun, start: Start, token: str, clock: Clock) -> None:
+        if not run.spec.is_external:
+            await self._jobs.launch_agent(run, start, token)
+            return
+        await token_secret.publish(self._kube, run, start, token, self._jobs.installation)
+        self._has_published_token = True
+        clock.alarm = clock.now  # No watch will tell us of the Secret.
 
     async def _steer(self, run: BoundedRun, start: Start, job: JobState, clock: Clock) -> None:
         # Sidecars can outlive the main container, and a pod can outlive a Job that was deleted without it.

@@ -51,7 +51,8 @@ def _all(run: BoundedRun) -> Iterator[Event]:
     if admitted and phases.awaits_admission(run) and admitted.reason != Admission.PROBING:
         yield Event(admitted.last_transition_time, True, admitted.reason, admitted.message)
     if start and start.launched:
-        yield Event(start.created_at, False, "Started", f"start {start.number}: made Job {start.job}")
+        made = f"made Job {start.job}" if start.job else f"its token is in Secret {status.token_secret}"
+        yield Event(start.created_at, False, "Started", f"start {start.number}: {made}")
     if start and (absent := phases.absent_paths(run)):
         text = f"not in the workspace, so all that is checked is that they stay away: {', '.join(absent)}"
         yield Event(start.created_at, True, "ProtectedPathAbsent", text)

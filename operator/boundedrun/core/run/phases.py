@@ -108,6 +108,10 @@ def _activity(run: BoundedRun, start: Start, pod: PodStatus) -> tuple[Activity, 
         return Activity.STOPPING, f"waiting for {'the pod to end' if start.cancelled_at else 'a checkpoint'}"
     if start.evicted_at is not None:
         return Activity.STOPPING, f"the pod of start {start.number} is being taken away"
+    if run.spec.is_external and start.stage is Stage.LAUNCHING:
+        return Activity.STARTING, f"start {start.number}: {pod.detail or 'making the Secret for its token'}"
+    if run.spec.is_external and start.stage is Stage.STARTING and not start.no_rung:
+        return Activity.RUNNING, f"start {start.number} is ready for its first call"
     if start.stage is Stage.LAUNCHING or (start.stage < Stage.EXITED and pod.blocked_since is not None):
         return Activity.STARTING, f"start {start.number}: {pod.detail or 'waiting for its pod'}"
     if outage := outcomes.outage(start):

@@ -13,7 +13,7 @@ from boundedrun.api.run import (
 )
 from boundedrun.api.run_spec import Verify
 from boundedrun.core.budget import exhaustion, spend
-from boundedrun.core.start import outcomes, verify_pod
+from boundedrun.core.start import external, outcomes, verify_pod
 from boundedrun.core.start.facts import Clock, Facts, PodStatus
 from boundedrun.core.start.outcomes import Ending
 
@@ -31,7 +31,8 @@ def job_name(run: BoundedRun, number: int) -> str:
 
 def begin(run: BoundedRun, facts: Facts) -> None:
     status, now = run.status, facts.clock.now
-    number = status.start.number + 1 if status.start else 1
+    earlier = status.start
+    number = earlier.number + 1 if earlier else 1
     status.start = Start(
         number=number,
         job=job_name(run, number),
@@ -40,6 +41,8 @@ def begin(run: BoundedRun, facts: Facts) -> None:
         model=facts.model,
         wall_seconds_before=spend.wall_seconds(run, now),
     )
+    if run.spec.is_external:
+        external.carry_over(run, status.start, earlier)
     status.waiting_since = status.next_start_at = None
     verify_pod.follow_spec(run)
 
@@ -111,7 +114,8 @@ def _enforce_limits(run: BoundedRun, start: Start, facts: Facts) -> None:
         until = min(until, start.started_at + allowed)
         clock.wake_at(start.started_at + run.spec.budget.wall_time - start.wall_seconds_before)
     asked_at = start.pod_named_at or start.created_at
-    stuck = _stuck(run, "the agent's pod", asked_at, start.launched, facts)
+    what = "the token's Secret" if run.spec.is_external else "the agent's pod"
+    stuck = _stuck(run, what, asked_at, start.launched, facts)
     if limit := start.hit or exhaustion.passed_limit(run, until) or stuck:
         exhaustion.exhaust(run, limit.model_copy(update={"at": clock.now}), until)
 

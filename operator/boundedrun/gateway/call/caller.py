@@ -70,9 +70,10 @@ class Caller:
         if start.stop_heard_at or start.cancelled_at or start.exited_at:
             return refusals.stopped("Stopped", "this start has been told to stop")
         # The first call stands in for the pod's own timestamp while the operator has not reported it.
-        state.first_call_at = state.first_call_at or now
+        if state.first_call_at is None:
+            state.note_first_call(self.run, now)
         allowed = self.run.status.ledger.wall_seconds
-        if start.wall_seconds_before + now - (start.started_at or state.first_call_at) < allowed:
+        if start.wall_seconds_before + now - (start.started_at or state.first_call_at or now) < allowed:
             return None
         message = f"budget.wallTime is used up: {units.show_duration(allowed)}"
         limit = Limit(reason=Exhaustion.WALL_TIME, message=message, at=now, ceiling=round(allowed * 1000))

@@ -60,6 +60,16 @@ class StartState:
             self._warned.add(reason)
             self._ledger.journal.evidence.append(Evidence(at=time.time(), text=text, reason=reason))
 
+    def note_first_call(self, run: BoundedRun, now: float) -> None:
+        """With no pod, this begins the wall time. It goes with the write that takes the first grant."""
+        self.first_call_at = now
+
+        def begin(_: BoundedRun, start: Start) -> None:
+            start.started_at = start.started_at or now
+
+        if run.spec.is_external and run.status.start and run.status.start.started_at is None:
+            self._edit("first call", begin, at_once=False)
+
     def note_hit(self, limit: Limit) -> None:
         self._edit("hit", lambda _, start: setattr(start, "hit", start.hit or limit))
 
