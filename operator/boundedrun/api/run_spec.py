@@ -128,6 +128,15 @@ Inbox = Annotated[
 ]
 
 
+class ExitReport(Model):
+    """How the agent of a run with no template ended."""
+
+    start: Annotated[int, Field(ge=1)]
+    """The start that it ends, as in `status.start.number`. A report on an earlier start is ignored."""
+    code: Annotated[int, Field(ge=0, le=255)]
+    """The agent's exit code."""
+
+
 class HandoffOptions(Model):
     """How the handoff is written."""
 
@@ -203,7 +212,15 @@ def _fixed(field: str, why: str) -> Rule:
     )
 
 
+def _needs_template(field: str, why: str) -> Rule:
+    return Rule(f"has(self.template) || !has(self.{field})", f"needs spec.template: {why}", f".{field}")
+
+
 _RULES = [
+    Rule("has(self.template) == has(oldSelf.template)", "cannot be added or removed", ".template"),
+    _needs_template("verify", "the check runs in a pod like the agent's"),
+    _needs_template("workspace", "only the run's own pods can mount it"),
+    Rule("!has(self.template) || !has(self.exit)", "is only for a run with no template", ".exit"),
     _fixed("verify", "a run must pass the check that it began with"),
     _fixed("workspace", "it holds the run's work"),
     _fixed("agent", "the workspace holds its session"),
@@ -239,8 +256,10 @@ class RunSpec(Model):
     """A preset, which runs that agent on the goal. `template` then needs only an image."""
     budget: Budget
     """The ceilings. Raise the one that was hit to resume the run."""
-    template: PodTemplate
-    """The agent's pod. An edit applies from the next start."""
+    template: PodTemplate = {}
+    """The agent's pod. An edit applies from the next start. With none, see `status.tokenSecret`."""
+    exit: ExitReport | None = None
+    """For a run with no template: reports that its agent has exited, as `boundedrun wrap` does."""
     ladder: ObjectName = "default"
     """The FleetLadder that serves the roles and upstreams."""
     roles: Annotated[list[Name], Field(max_length=MAX_ROLES)] = ["worker"]
@@ -300,6 +319,11 @@ class RunSpec(Model):
     @property
     def needs_ladder(self) -> bool:
         return bool(self.roles or self.upstreams)
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the agent runs elsewhere, and not in a pod of this run."""
+        return not self.template
 
     @property
     def is_bound_to_a_node(self) -> bool:

@@ -3,6 +3,7 @@
 import base64
 import copy
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from boundedrun.api.fields import API_VERSION, Json
@@ -12,7 +13,7 @@ from boundedrun.controller.jobs import labels, preset_container
 from boundedrun.controller.jobs.model_variables import model_variables
 from boundedrun.core.handoff import briefing
 from boundedrun.core.handoff.briefing import WORKSPACE_PATH
-from boundedrun.core.start import inheritance, verify_pod
+from boundedrun.core.start import external, inheritance, verify_pod
 
 FILES_PATH = "/var/run/boundedrun"
 DEADLINE_SLACK_SECONDS = 5
@@ -45,11 +46,21 @@ def verify_job_name(start: Start) -> str:
 
 
 def secret(run: BoundedRun, start: Start, token: str, setup: Installation) -> Json:
-    texts = {"token": token, "brief.txt": briefing.brief(run)}
+    return _secret(run, start, start.job, {"token": token, "brief.txt": briefing.brief(run)}, setup)
+
+
+def token_secret(run: BoundedRun, start: Start, token: str, setup: Installation) -> Json:
+    """For a run with no template. It has a pod's variables too, so that `envFrom` connects any container."""
+    texts = _hints(run, start, setup.gateway_url, own=()) | _addresses(setup.gateway_url)
+    texts |= dict.fromkeys(("token", *_TOKEN_VARIABLES), token)
+    return _secret(run, start, external.secret_name(run.metadata), texts, setup)
+
+
+def _secret(run: BoundedRun, start: Start, name: str, texts: dict[str, str], setup: Installation) -> Json:
     if setup.trusted:
         texts["ca.crt"] = setup.trusted
     return {
-        "metadata": _metadata(run, start.job, _labels(run, start, "agent")),
+        "metadata": _metadata(run, name, _labels(run, start, "agent")),
         "immutable": True,
         "data": {key: base64.b64encode(text.encode()).decode() for key, text in texts.items()},
     }
@@ -140,23 +151,31 @@ def _connect(container: Json, run: BoundedRun, start: Start, setup: Installation
     """Points a container's clients at the gateway. The template can override `hints`, but not `fixed`."""
     url = setup.gateway_url
     token = {"secretKeyRef": {"name": start.job, "key": "token"}}
-    fixed: Json = dict.fromkeys(_TOKEN_VARIABLES, token) | {
+    fixed: Json = dict.fromkeys(_TOKEN_VARIABLES, token) | _addresses(url)
+    fixed |= {"BOUNDEDRUN_ATTEMPT": str(start.number), "BOUNDEDRUN_BRIEF": f"{FILES_PATH}/brief.txt"}
+    own = {variable.get("name") for variable in container.get("env") or []}
+    hints = _hints(run, start, url, own)
+    hints |= dict.fromkeys(_CA_VARIABLES, f"{FILES_PATH}/ca.crt") if setup.trusted else {}
+    _set_variables(container, fixed | {name: value for name, value in hints.items() if name not in own})
+    container["volumeMounts"] = [*(container.get("volumeMounts") or []), _FILES]
+
+
+def _addresses(url: str) -> dict[str, str]:
+    return {
         "BOUNDEDRUN_URL": url,
         "OPENAI_BASE_URL": f"{url}/v1",
         "OPENAI_API_BASE": f"{url}/v1",
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_API_URL": url,
         "GOOGLE_GEMINI_BASE_URL": url,
-        "BOUNDEDRUN_ATTEMPT": str(start.number),
-        "BOUNDEDRUN_BRIEF": f"{FILES_PATH}/brief.txt",
     }
+
+
+def _hints(run: BoundedRun, start: Start, url: str, own: Collection[str]) -> dict[str, str]:
     hints = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    hints |= dict.fromkeys(_CA_VARIABLES, f"{FILES_PATH}/ca.crt") if setup.trusted else {}
-    own = {variable.get("name") for variable in container.get("env") or []}
     if roles := run.spec.roles:
         hints |= model_variables(run.spec, start.model or ModelCard(role=roles[0], name=roles[0]), url, own)
-    _set_variables(container, fixed | {name: value for name, value in hints.items() if name not in own})
-    container["volumeMounts"] = [*(container.get("volumeMounts") or []), _FILES]
+    return hints
 
 
 def _set_variables(container: Json, values: Json) -> None:
