@@ -131,7 +131,7 @@ spec:
                 - attempts
                 type: object
               template:
-                description: The agent's pod. An edit applies from the next start.
+                description: The agent's pod. An edit applies from the next start. With none, see `status.tokenSecret`.
                 properties:
                   metadata:
                     description: Labels and annotations for the pod.
@@ -173,6 +173,26 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 required:
                 - spec
+                type: object
+              exit:
+                description: 'For a run with no template: reports that its agent has exited, as `boundedrun wrap`
+                  does.'
+                properties:
+                  start:
+                    description: The start that it ends, as in `status.start.number`. A report on an earlier start
+                      is ignored.
+                    minimum: 1
+                    type: integer
+                    format: int64
+                  code:
+                    description: The agent's exit code.
+                    maximum: 255
+                    minimum: 0
+                    type: integer
+                    format: int64
+                required:
+                - start
+                - code
                 type: object
               ladder:
                 description: The FleetLadder that serves the roles and upstreams.
@@ -401,9 +421,20 @@ spec:
                 format: int64
             required:
             - budget
-            - template
             type: object
             x-kubernetes-validations:
+            - fieldPath: .template
+              message: cannot be added or removed
+              rule: has(self.template) == has(oldSelf.template)
+            - fieldPath: .verify
+              message: 'needs spec.template: the check runs in a pod like the agent''s'
+              rule: has(self.template) || !has(self.verify)
+            - fieldPath: .workspace
+              message: 'needs spec.template: only the run''s own pods can mount it'
+              rule: has(self.template) || !has(self.workspace)
+            - fieldPath: .exit
+              message: is only for a run with no template
+              rule: '!has(self.template) || !has(self.exit)'
             - fieldPath: .verify
               message: 'cannot be changed, added or removed: a run must pass the check that it began with'
               rule: has(self.verify) == has(oldSelf.verify) && (!has(self.verify) || self.verify == oldSelf.verify)
@@ -978,7 +1009,7 @@ spec:
                     type: integer
                     format: int64
                   job:
-                    description: The name of its Job, and of the Secret with its token.
+                    description: The name of its Job, and of the Secret with its token. Empty in a run with no template.
                     maxLength: 64
                     type: string
                   createdAt:
@@ -1047,7 +1078,7 @@ spec:
                     format: date-time
                     maxLength: 40
                     type: string
-                    description: When its first container began.
+                    description: When its first container began, or with no template, when its first call came.
                   clockStoppedAt:
                     format: date-time
                     maxLength: 40
@@ -1330,6 +1361,11 @@ spec:
                 - job
                 - createdAt
                 type: object
+              tokenSecret:
+                maxLength: 330
+                type: string
+                description: 'With no template: the Secret whose key `token` holds the run''s token. Set once that
+                  Secret exists.'
               history:
                 description: The latest starts that have ended.
                 items:
