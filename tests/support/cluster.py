@@ -40,6 +40,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 KINDS = {
     "runs": ("boundedrun.dev/v1alpha1", "boundedruns"),
+    "batches": ("boundedrun.dev/v1alpha1", "boundedbatches"),
     "ladders": ("boundedrun.dev/v1alpha1", "fleetladders"),
     "claims": ("v1", "persistentvolumeclaims"),
     "jobs": ("batch/v1", "jobs"),

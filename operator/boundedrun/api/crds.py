@@ -3,6 +3,7 @@
 from typing import Any
 
 from boundedrun.api import units
+from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.fields import GROUP, VERSION, Json, Model
 from boundedrun.api.ladder import FleetLadder
 from boundedrun.api.run import BoundedRun
@@ -25,6 +26,16 @@ _RUN_COLUMNS = [
     _column("Ladder", ".spec.ladder", wide=True),
     _column("Message", ".status.message", wide=True),
 ]
+_BATCH_COLUMNS = [
+    _column("Phase", ".status.phase"),
+    _column("Reason", ".status.reason"),
+    _column("Items", ".status.columns.items"),
+    _column("Tokens", ".status.columns.tokens"),
+    _column("Cost", ".status.columns.cost"),
+    _column("Time", ".status.columns.time"),
+    _AGE,
+    _column("Message", ".status.message", wide=True),
+]
 _LADDER_COLUMNS = [
     _column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
     _column("Up", ".status.rungsUp"),
@@ -38,12 +49,13 @@ def definitions() -> list[Json]:
     return [
         _definition(BoundedRun, "Namespaced", ["br", "brun"], _RUN_COLUMNS),
         _definition(FleetLadder, "Cluster", ["fl", "ladder", "ladders"], _LADDER_COLUMNS),
+        _definition(BoundedBatch, "Namespaced", ["bb", "bbatch"], _BATCH_COLUMNS),
     ]
 
 
 def _definition(model: type[Model], scope: str, short_names: list[str], columns: list[Json]) -> Json:
     kind = model.__name__
-    plural = f"{kind.lower()}s"
+    plural = kind.lower() + ("es" if kind.endswith("ch") else "s")
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -55,6 +55,7 @@ def slim_pod(raw: Json) -> Json:
         "trouble": {each["type"]: _why(each) for each in trouble},
         "steps": [*inits, main],
         "states": {name: _state(state) for name, state in states.items()},
+        "result": _result(states.get(main, {})),
     }
 
 
@@ -142,7 +143,14 @@ def _read_pod(pod: Json) -> PodStatus:
         should_be_gone_at=parse_time(deleted) if deleted else None,
         grace=pod["grace"],
         detail=detail,
+        result=pod["result"],
     )
+
+
+def _result(state: Json) -> str | None:
+    """The message of a container that never ran is the runtime's, and not the agent's."""
+    ending = state.get("terminated", {})
+    return None if ending.get("reason") in _MAY_NOT_HAVE_RUN else ending.get("message") or None
 
 
 def _passed_its_own_limit(pod: Json) -> bool:

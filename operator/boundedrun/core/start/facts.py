@@ -38,6 +38,8 @@ class PodStatus:
     """The pod's own time from SIGTERM to SIGKILL."""
     detail: str = ""
     """Why it waits, or how it ended."""
+    result: str | None = None
+    """The main container's termination message."""
 
 
 @dataclass

@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from boundedrun.api.fields import Json
@@ -15,6 +15,7 @@ from boundedrun.dev.kubelet.launch import ConfigError, Launch
 
 RESTART = Backoff(first=1, longest=300)
 RECHECK = Backoff(first=0.1, longest=2)
+_TERMINATION_BYTES = 4096
 
 
 async def first_of(*waits: Awaitable[object], timeout: float | None = None) -> None:
@@ -27,6 +28,15 @@ async def first_of(*waits: Awaitable[object], timeout: float | None = None) -> N
             task.cancel()
     for task in done:
         task.result()
+
+
+def _last_words(launch: Launch) -> str:
+    """The end of the termination log, as much as a real kubelet reads."""
+    if launch.termination_log and launch.termination_log.is_file():
+        with suppress(OSError), launch.termination_log.open("rb") as file:
+            file.seek(max(launch.termination_log.stat().st_size - _TERMINATION_BYTES, 0))
+            return file.read(_TERMINATION_BYTES).decode(errors="replace")
+    return ""
 
 
 class Container:
@@ -81,7 +91,7 @@ class Container:
             self._become(status.running(time.time()), containerID=f"process://{child.pid}")
             self.started.set()
             code = await self._attend(child)
-        return status.terminated(self.status["state"], code, time.time())
+        return status.terminated(self.status["state"], code, time.time(), message=_last_words(launch))
 
     async def _attend(self, child: Child) -> int:
         await first_of(child.wait(), self.stop.wait())

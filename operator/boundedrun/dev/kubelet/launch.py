@@ -25,6 +25,7 @@ class Launch:
     env: dict[str, str]
     cwd: Path
     stdin: Path | None = None
+    termination_log: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ async def plan(pod: Json, container: Json, host: Host, read: Read) -> Launch:
     argv = [expand(host.localise(word), env) for word in container["command"] + container.get("args", [])]
     cwd = host.cwd / host.localise(container.get("workingDir", ""))
     source = container.get("stdin") and pod["metadata"].get("annotations", {}).get(stdin.ANNOTATION)
-    return Launch(argv, {**host.env, **env}, cwd, Path(source) if source else None)
+    termination_log = host.mounts.get(container.get("terminationMessagePath", ""))
+    return Launch(argv, {**host.env, **env}, cwd, Path(source) if source else None, termination_log)
 
 
 def expand(text: str, env: Mapping[str, str]) -> str:

@@ -135,7 +135,10 @@ class Pod:
         env = {name: str(folder) for name, folder in own.items()}
         env["HOSTNAME"] = self._pod["metadata"]["name"]
         mounts = await self._volumes.mounts(container)
-        host = Host({**env, **self._machine.env}, self._machine.cwd, self._gateway, mounts)
+        termination_log = scratch / f"{container['name']}.termination-log"
+        termination_log.write_bytes(b"")
+        places = mounts | {container["terminationMessagePath"]: termination_log}
+        host = Host({**env, **self._machine.env}, self._machine.cwd, self._gateway, places)
         planned = await launch.plan(self._pod, container, host, self._read)
         if any(planned.cwd.is_relative_to(place) for place in mounts.values()):
             planned.cwd.mkdir(parents=True, exist_ok=True)
