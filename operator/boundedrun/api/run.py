@@ -25,6 +25,7 @@ MAX_HISTORY = 10
 MAX_LAST_CALLS = 64
 MAX_RECENT_ROUNDS = 256
 MAX_REPLACED_PODS = 8
+MAX_RESULT = 4096
 MAX_VERIFY_OUTPUT = 8192
 MAX_VERIFY_TEMPLATE = 128 * 1024
 
@@ -374,6 +375,8 @@ class RunStatus(Model):
     """Spend against budget, for `kubectl get`."""
     checkpoint: Checkpoint | None = None
     """The last checkpoint."""
+    result: Annotated[str, Clipped(MAX_RESULT)] | None = None
+    """What the last start that exited wrote to the file `$BOUNDEDRUN_RESULT`."""
     handoff: Handoff | None = None
     """Present while the run is exhausted or suspended."""
     provenance: Provenance = Field(default_factory=Provenance)

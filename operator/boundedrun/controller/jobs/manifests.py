@@ -16,6 +16,7 @@ from boundedrun.core.handoff.briefing import WORKSPACE_PATH
 from boundedrun.core.start import external, inheritance, verify_pod
 
 FILES_PATH = "/var/run/boundedrun"
+RESULT_PATH = "/dev/termination-log"
 DEADLINE_SLACK_SECONDS = 5
 """The operator stops a pod on time and keeps its logs. The Job's deadline is for when it is away."""
 
@@ -90,6 +91,8 @@ def agent_job(run: BoundedRun, start: Start, setup: Installation) -> Json:
     spec["volumes"].append({"name": _FILES["name"], "secret": {"secretName": start.job, "items": files}})
     for container in [*spec["initContainers"], *spec["containers"]]:
         _connect(container, run, start, setup)
+    # The kubelet copies this file into the pod's status, so a result needs no volume and no network.
+    _set_variables(agent, {"BOUNDEDRUN_RESULT": agent.get("terminationMessagePath") or RESULT_PATH})
     if run.spec.verify and run.spec.verify.protect and run.status.baseline is None:
         # Last, so that it sees what the user's own init containers put in the workspace.
         guard = _guard(agent, setup, ["record", *run.spec.verify.protect])

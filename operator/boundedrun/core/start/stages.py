@@ -54,6 +54,8 @@ def follow(run: BoundedRun, start: Start, facts: Facts) -> None:
         _enforce_limits(run, start, facts)
         _stop_if_asked(run, start, facts)
         _record_exit(start, facts.pod, facts.clock)
+        if start.exited_at is not None:
+            run.status.result = facts.pod.result
     if start.stage < Stage.EXITED:
         return
     if start.hit and start.stop_asked_at is None:  # A call that outlived the agent has hit a limit.
