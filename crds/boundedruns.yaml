@@ -645,6 +645,10 @@ spec:
                     maxItems: 1000
                     type: array
                 type: object
+              result:
+                maxLength: 4096
+                type: string
+                description: What the last start that exited wrote to the file `$BOUNDEDRUN_RESULT`.
               handoff:
                 description: Present while the run is exhausted or suspended.
                 properties:
