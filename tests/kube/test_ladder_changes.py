@@ -1,5 +1,9 @@
 """The operator follows a ladder that is deleted, or deleted and made again."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
 from support.cluster import eventually
 
 
@@ -30,3 +34,17 @@ def test_a_deleted_ladder_admits_no_more_runs(lab):
     eventually(lambda: not is_known())
 
     lab.run(["true"]).wait(phase="Pending", reason="LadderNotFound")
+
+
+@pytest.mark.slow
+def test_a_call_waits_for_a_ladder_that_its_gateway_has_yet_to_hear_of(lab):
+    lab.ladder(worker=["big"])
+    run = lab.idle()
+    lab.cluster.delete("ladders", None, lab.ladder_name)
+    eventually(lambda: run.chat().status_code == 503)
+
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(run.chat)
+        lab.ladder(worker=["big"], probed=False)
+
+        assert call.result().status_code == 200

@@ -1,6 +1,6 @@
 """FleetLadder: which live model serves each role."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 
@@ -250,6 +250,24 @@ _SPEC_RULES: list[Json] = [
 ]
 
 
+NewsKind = Literal["Exhausted", "NearLimit", "Succeeded"]
+
+
+class Recipient(Model):
+    """Where news of the ladder's runs and batches is sent."""
+
+    type: Literal["slack", "webhook"]
+    """A Slack incoming webhook, or any address that takes signed JSON."""
+    url_secret_ref: SecretKey
+    """Where its URL is. The Secret lives in the operator's namespace."""
+    signing_secret_ref: SecretKey | None = None
+    """For `webhook`: where the key that signs each message is. By default the URL's own text is the key."""
+    events: Annotated[list[NewsKind], Field(min_length=1, max_length=3)] = list(get_args(NewsKind))
+    """What it is told of. `NearLimit` is a ceiling that is 80% used."""
+    namespace_selector: LabelSelector | None = None
+    """Limits it to these namespaces, and adds their goals and handoffs to the messages. `{}` selects all."""
+
+
 class LadderSpec(Model):
     """Providers, and the models that may serve each role."""
 
@@ -280,6 +298,8 @@ class LadderSpec(Model):
     """The namespaces whose runs may use this ladder. All, by default."""
     quota: QuotaSpec | None = None
     """A daily ceiling for each namespace."""
+    notify: Annotated[list[Recipient], Field(max_length=32)] | None = None
+    """Who is told when a run or a batch is exhausted, nears a limit, or succeeds."""
     probe_interval: PositiveDuration = 60
     """How often a rung that is up gets a free check."""
 
@@ -361,6 +381,8 @@ class LadderStatus(Model):
     """`Ready` is true while every role has a rung that is up."""
     secrets_namespace: Word | None = None
     """The namespace of the Secrets that its providers name."""
+    notifying_since: Time | None = None
+    """When `spec.notify` was set. Nothing that happened earlier is sent."""
     rungs_up: Word | None = None
     """Rungs that are up, out of all."""
     serving: Line | None = None

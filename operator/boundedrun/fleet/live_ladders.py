@@ -8,7 +8,7 @@ import stamina
 from pydantic import ValidationError
 
 from boundedrun.api.fields import Json
-from boundedrun.api.ladder import UPSTREAM, FleetLadder, LadderStatus
+from boundedrun.api.ladder import UPSTREAM, FleetLadder, LabelSelector, LadderStatus, SecretKey
 from boundedrun.api.reasons import Admission
 from boundedrun.api.run import BoundedRun
 from boundedrun.core.routing import gate, independence
@@ -32,6 +32,7 @@ class LiveLadder:
         self.uid, self.generation = document.value.metadata.uid, document.value.metadata.generation
         self.rungs = [rung for rung in resolved if isinstance(rung, LiveRung)]
         self.roles = {role: [rung for rung in resolved if rung.role == role] for role in self.spec.roles}
+        self.callable_roles = {rung.role for rung in self.rungs}
         self.independent_roles = {role for role in self.spec.roles if independence.rivals(self.spec, role)}
         names = [provider.name for provider in self.spec.providers if not provider.has_models]
         self.upstreams = dict(zip(names, (rung for rung in resolved if rung.role == UPSTREAM), strict=True))
@@ -73,14 +74,22 @@ class Fleet:
         ladder = self.ladders.get(name)
         if ladder is None:
             return NotAdmitted(Admission.LADDER_NOT_FOUND, f'there is no FleetLadder "{name}"')
-        if selector := ladder.spec.namespace_selector:
-            known = self._namespaces.objects.get(("", namespace))
-            if known is None or not gate.selects(selector, known["metadata"].get("labels", {})):
-                return NotAdmitted(
-                    Admission.NAMESPACE_NOT_ALLOWED,
-                    f'FleetLadder "{name}" does not select namespace "{namespace}"',
-                )
+        if not self.selects(ladder.spec.namespace_selector, namespace):
+            return NotAdmitted(
+                Admission.NAMESPACE_NOT_ALLOWED,
+                f'FleetLadder "{name}" does not select namespace "{namespace}"',
+            )
         return ladder
+
+    def selects(self, selector: LabelSelector | None, namespace: str) -> bool:
+        if selector is None:
+            return True
+        known = self._namespaces.objects.get(("", namespace))
+        return known is not None and gate.selects(selector, known["metadata"].get("labels", {}))
+
+    def read_secret(self, ref: SecretKey) -> str:
+        """Raises LookupError with a message for people."""
+        return rungs.read_secret(ref, self._find_secret)[0]
 
     def has_namespace(self, name: str) -> bool:
         return ("", name) in self._namespaces.objects

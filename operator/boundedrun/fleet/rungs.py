@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from boundedrun.api.fields import Json
 from boundedrun.api.ladder import UPSTREAM, FleetLadder, Provider, SecretKey, rung_label
@@ -69,8 +70,11 @@ class _Access:
     revision: str
 
 
-class _Fault(Exception):
-    """A provider cannot be used. The arguments are a reason and a message."""
+class _Fault(NamedTuple):
+    """Why a provider cannot be used."""
+
+    reason: str
+    message: str
 
 
 def resolve(ladder: FleetLadder, find_secret: FindSecret) -> list[LiveRung | BrokenRung]:
@@ -90,7 +94,7 @@ def resolve(ladder: FleetLadder, find_secret: FindSecret) -> list[LiveRung | Bro
         if isinstance(access, _Fault):
             name = names.identity((spec and spec.base_model) or model)
             identity = Identity(name, names.family(name))
-            resolved.append(BrokenRung(role, provider, model, Skip(label, *access.args), identity))
+            resolved.append(BrokenRung(role, provider, model, Skip(label, *access), identity))
             continue
         revision = _digest(access.revision, model, tier) if tier else _digest(access.revision, model)
         target = Target.of(access.endpoint, spec, windows.get(revision)) if spec else None
@@ -109,11 +113,13 @@ def resolve(ladder: FleetLadder, find_secret: FindSecret) -> list[LiveRung | Bro
 
 def _access(provider: Provider, find_secret: FindSecret) -> _Access | _Fault:
     try:
-        key, key_version = _read(provider.api_key_secret_ref, find_secret)
-        ca, ca_version = _read(provider.ca_secret_ref, find_secret)
+        (key, key_version), (ca, ca_version) = (
+            read_secret(ref, find_secret) if ref else (None, "")
+            for ref in (provider.api_key_secret_ref, provider.ca_secret_ref)
+        )
         endpoint = Endpoint.of(provider, key, ca)
-    except _Fault as fault:
-        return fault
+    except LookupError as error:
+        return _Fault(Admission.SECRET_NOT_FOUND, str(error))
     except UnicodeDecodeError:
         return _Fault(Admission.SECRET_INVALID, f'a Secret of provider "{provider.name}" is not UTF-8 text')
     except ValueError as error:
@@ -127,16 +133,13 @@ def _access(provider: Provider, find_secret: FindSecret) -> _Access | _Fault:
     return _Access(endpoint, _digest(endpoint.api_url, (key or "").strip(), *place), revision)
 
 
-def _read(ref: SecretKey | None, find_secret: FindSecret) -> tuple[str | None, str]:
-    if ref is None:
-        return None, ""
+def read_secret(ref: SecretKey, find_secret: FindSecret) -> tuple[str, str]:
+    """The text, and a version that changes with it."""
     secret = find_secret(ref.name)
     if secret is None:
-        raise _Fault(
-            Admission.SECRET_NOT_FOUND, f'there is no Secret "{ref.name}" in the operator\'s namespace'
-        )
+        raise LookupError(f'there is no Secret "{ref.name}" in the operator\'s namespace')
     if ref.key not in secret.get("data", {}):
-        raise _Fault(Admission.SECRET_NOT_FOUND, f'Secret "{ref.name}" has no key "{ref.key}"')
+        raise LookupError(f'Secret "{ref.name}" has no key "{ref.key}"')
     text = base64.b64decode(secret["data"][ref.key]).decode("utf-8-sig")
     return text, f"{ref.name}/{ref.key}/{secret['metadata']['resourceVersion']}"
 

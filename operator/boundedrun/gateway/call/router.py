@@ -27,6 +27,9 @@ from boundedrun.providers.request import Request
 HOLD_OUT_SECONDS = 120
 """The most that one call waits beyond PATIENCE_SECONDS, for a run that would rather wait than step down."""
 
+_WATCH_LAG_SECONDS = 2
+"""A run can be admitted, and call, before this replica's watches have brought a new ladder or its Secret."""
+
 
 class Router:
     def __init__(self, services: Services, caller: Caller, request: Request, role: str) -> None:
@@ -38,12 +41,15 @@ class Router:
         self._has_paid = False
 
     async def serve(self) -> web.StreamResponse | Refusal:
-        give_up_at = time.time() + self._patience()
+        began_at = time.time()
+        give_up_at, lag_ends_at = began_at + self._patience(), began_at + _WATCH_LAG_SECONDS
         while True:
-            ladder = self._ladder()
+            ladder, now = self._ladder(), time.time()
+            if now < lag_ends_at and self._may_be_behind(ladder):
+                await self._services.health.await_news(lag_ends_at - now, _WATCH_LAG_SECONDS)
+                continue
             if isinstance(ladder, NotAdmitted):
                 return refusals.no_ladder(ladder)
-            now = time.time()
             cached = self._reuse.cached(now)
             abandoned = hangups.abandoned_calls(self._services.breaker, self._state, now)
             route = self._route(ladder, cached, now)
@@ -81,6 +87,9 @@ class Router:
                 Admission.ROLE_NOT_FOUND, f'FleetLadder "{ladder.name}" has no role "{self._role}"'
             )
         return ladder
+
+    def _may_be_behind(self, ladder: LiveLadder | NotAdmitted) -> bool:
+        return isinstance(ladder, NotAdmitted) or self._role not in ladder.callable_roles
 
     def _route(self, ladder: LiveLadder, cached: Answer | None, now: float) -> Route[LiveRung | BrokenRung]:
         caller, demand, role = self._caller, self._demand, self._role
