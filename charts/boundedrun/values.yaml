@@ -113,6 +113,8 @@ monitoring:
   prometheusRule:
     enabled: false
     labels: {}
+    # Where people can read docs/tasks/runbook.md. A released chart comes with its own release's address.
+    runbookURL: ""
   dashboard:
     enabled: false
     labels: {}

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from monitoring.shipped import ALERTS, DASHBOARD
+from monitoring.shipped import ALERTS, DASHBOARD, RULES
 from support.paths import CHART, tool
 
 pytestmark = pytest.mark.tools
@@ -33,6 +33,16 @@ def objects():
 
 def test_nothing_needs_the_prometheus_operator_by_default():
     assert monitoring(render()) == {}
+
+
+def test_each_alert_links_to_its_entry_in_the_runbook():
+    url = "https://git.example.com/boundedrun/docs/tasks/runbook.md"
+    settings = ("monitoring.prometheusRule.enabled=true", f"monitoring.prometheusRule.runbookURL={url}")
+
+    groups = monitoring(render(*settings))["PrometheusRule"]["spec"]["groups"]
+
+    links = [rule["annotations"]["runbook_url"] for group in groups for rule in group["rules"]]
+    assert links == [f"{url}#{rule['alert'].lower()}" for rule in RULES]
 
 
 def test_the_files_arrive_unchanged_with_the_labels_that_select_them(objects):

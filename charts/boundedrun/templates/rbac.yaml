@@ -66,6 +66,10 @@
 
 {{- define "boundedrun.rules.operator.namespace" -}}
 {{ include "boundedrun.rules.shared.namespace" . }}
+# Notifications that have been sent.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [delete]
 # Its own lock, and the heartbeats of gateways that have died.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

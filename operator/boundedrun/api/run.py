@@ -419,6 +419,8 @@ class RunStatus(Model):
     """A model's summary of the last conversation, if `spec.handoff.summarize` is set."""
     near_limit: Limit | None = None
     """Set while any ceiling is 80% used."""
+    notified: Annotated[list[Word], Field(max_length=4)] | None = None
+    """The news of this run that has been queued for the recipients in its ladder's `notify`."""
     over_quota: Line | None = None
     """Why the quota does not admit `spec.budget.costUSD`. Meanwhile `ledger.budget` is in force."""
     quota_room: int | None = None

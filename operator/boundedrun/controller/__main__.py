@@ -14,6 +14,8 @@ from boundedrun.controller.jobs.manifests import Installation
 from boundedrun.controller.ladders import reconciler as ladders
 from boundedrun.controller.ladders.probes import Probes
 from boundedrun.controller.metrics import Metrics
+from boundedrun.controller.notifications.courier import Courier
+from boundedrun.controller.notifications.outbox import Outbox
 from boundedrun.controller.runs import waitlist
 from boundedrun.controller.runs.admission import Gate
 from boundedrun.controller.runs.cleanup import Cleanup
@@ -51,7 +53,9 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
     jobs = JobManager(kube, settings.installation(), queue.wake)
     gate, gateways = Gate(fleet, health, records), Gateways(kube, settings.namespace, queue.wake)
     probes = Probes(fleet, health, prober, metrics, queue, tasks)
-    runs = RunIndex(queue, metrics, lambda raw: RunReconciler(kube, jobs, gate, gateways, raw))
+    outbox = Outbox(fleet, records, metrics.registry)
+    outbox.on_queued = Courier(kube, fleet, outbox, tasks).take
+    runs = RunIndex(queue, metrics, lambda raw: RunReconciler(kube, jobs, gate, gateways, outbox, raw))
     metrics.runs, runs.on_waiting = runs.__iter__, lambda run: probes.hurry(run.spec.ladder)
     probes.awaited_ladders = lambda: {run.spec.ladder for run in runs if run.status.waiting_since}
     ladders_changed = asyncio.Event()
@@ -66,6 +70,7 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
         tasks.spawn(leadership.keep(), vital=True)
         if await tasks.unless_stopped(tasks.follow(informers)) and await tasks.unless_stopped(fleet.load()):
             metrics.is_active = True
+            outbox.load()
             for _ in range(WORKERS):
                 tasks.spawn(queue.work(), vital=True)
             tasks.spawn(handlers.watch(kube, runs, metrics, fleet, queue, tasks), vital=True)

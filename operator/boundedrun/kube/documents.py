@@ -132,6 +132,10 @@ def ladder_status(kube: Kube, raw: Json) -> Status[FleetLadder]:
     return Status(kube, LADDERS, raw, FleetLadder)
 
 
+def record_data(value: Model) -> Json:
+    return {"record": orjson.dumps(value.to_json()).decode()}
+
+
 class Record(Document[T]):
     """State that belongs to no one run, kept in a ConfigMap that is made at the first write."""
 
@@ -153,7 +157,7 @@ class Record(Document[T]):
     def _render(self, draft: T) -> Json | None:
         if draft == self.value:
             return None
-        return self.raw | {"data": {"record": orjson.dumps(draft.to_json()).decode()}}
+        return self.raw | {"data": record_data(draft)}
 
     async def _read(self) -> None:
         if raw := await self._kube.get(CONFIG_MAPS, *key_of(self.raw)):

@@ -1,15 +1,16 @@
-"""The records in the operator's namespace, out of tenants' reach: changes, quotas and shares of limits."""
+"""State that belongs to no one run, kept in the operator's namespace and out of tenants' reach."""
 
 import hashlib
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
-from boundedrun.api.fields import GROUP, Json
+from boundedrun.api.fields import GROUP, Json, Model
 from boundedrun.api.run import BoundedRun
 from boundedrun.core.routing.independence import Change
 from boundedrun.kube.client import Kube
-from boundedrun.kube.documents import Record, T, Unreadable
+from boundedrun.kube.documents import Record, T, Unreadable, record_data
+from boundedrun.kube.errors import ignoring
 from boundedrun.kube.informer import Informer
 from boundedrun.kube.resources import CONFIG_MAPS
 
@@ -24,20 +25,23 @@ class Records:
         self._open: WeakValueDictionary[str, Record[Any]] = WeakValueDictionary()
 
     def open(self, model: type[T], subject: str) -> Record[T]:
-        kind = model.__name__.lower()
-        name = f"boundedrun-{kind}-{hashlib.sha256(subject.encode()).hexdigest()[:24]}"
+        metadata = self._metadata(model, subject)
+        name = metadata["name"]
         record = self._open.get(name)
         if record is None:
-            metadata = {
-                "name": name,
-                "namespace": self._namespace,
-                "labels": {_KIND: kind},
-                "annotations": {_SUBJECT: subject},
-            }
             record = self._open[name] = Record(self._kube, {"metadata": metadata}, model)
             if raw := self.informer.objects.get((self._namespace, name)):
                 record.offer(raw)
         return record
+
+    async def create(self, subject: str, value: Model) -> None:
+        """Makes a record that never changes. If it exists already, it is left as it is."""
+        with ignoring(409):
+            body = {"metadata": self._metadata(type(value), subject), "data": record_data(value)}
+            await self._kube.create(CONFIG_MAPS, body)
+
+    async def delete(self, model: type[Model], subject: str) -> None:
+        await self._kube.delete(CONFIG_MAPS, self._namespace, self._metadata(model, subject)["name"])
 
     def all(self, model: type[T]) -> list[Record[T]]:
         """The readable records. An unreadable one is reported by the code that needs it."""
@@ -52,6 +56,15 @@ class Records:
 
     def change_of(self, run: BoundedRun) -> Record[Change] | None:
         return self.open(Change, f"{run.metadata.namespace}/{run.spec.change}") if run.spec.change else None
+
+    def _metadata(self, model: type[Model], subject: str) -> Json:
+        kind = model.__name__.lower()
+        return {
+            "name": f"boundedrun-{kind}-{hashlib.sha256(subject.encode()).hexdigest()[:24]}",
+            "namespace": self._namespace,
+            "labels": {_KIND: kind},
+            "annotations": {_SUBJECT: subject},
+        }
 
     def _on_change(self, raw: Json, gone: bool) -> None:
         if record := self._open.get(raw["metadata"]["name"]):

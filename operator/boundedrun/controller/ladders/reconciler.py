@@ -53,6 +53,7 @@ class LadderReconciler:
         before = {entry.revision: entry for entry in status.rungs}
         overruns = self._lasting_overruns(ladder, status.rungs)
         status.observed_generation, status.secrets_namespace = ladder.generation, self._fleet.namespace
+        status.notifying_since = (status.notifying_since or time.time()) if ladder.spec.notify else None
         status.rungs = [self._entry(rung, before) for rung in ladder.resolved]
         for entry in status.rungs:
             entry.overrun = entry.overrun or overruns.get(label(entry))

@@ -9,14 +9,17 @@ from math import inf
 
 from boundedrun.api.fields import Json
 from boundedrun.api.run import ACKNOWLEDGED, BoundedRun, Stage, Start
+from boundedrun.controller import phase_log
 from boundedrun.controller.events import EventRecorder
 from boundedrun.controller.jobs import causes
 from boundedrun.controller.jobs.manager import JobManager, JobState
+from boundedrun.controller.notifications.outbox import Outbox
 from boundedrun.controller.runs import token_secret
 from boundedrun.controller.runs.admission import Gate
 from boundedrun.controller.runs.gateways import Gateways
 from boundedrun.controller.workqueue import Priority
 from boundedrun.core import lifecycle
+from boundedrun.core.notifications import news
 from boundedrun.core.run import due_events, size
 from boundedrun.core.start import stages, tokens
 from boundedrun.core.start.facts import Clock, Facts, PodStatus
@@ -35,11 +38,13 @@ class _Outdated(Exception):
 class RunReconciler:
     """There is one for each run. Nothing that it remembers between passes needs to survive a restart."""
 
-    def __init__(self, kube: Kube, jobs: JobManager, gate: Gate, gateways: Gateways, raw: Json) -> None:
+    def __init__(
+        self, kube: Kube, jobs: JobManager, gate: Gate, gateways: Gateways, outbox: Outbox, raw: Json
+    ) -> None:
         raw["metadata"].pop("managedFields", None)
         self.document = run_status(kube, raw)
         self._kube, self._jobs, self._gate, self._gateways = kube, jobs, gate, gateways
-        self._events = EventRecorder(kube, "BoundedRun")
+        self._events, self._outbox = EventRecorder(kube, "BoundedRun"), outbox
         self._launch_error: ApiError | None = None
         self._has_published_token = False
         self._exit_version: int | None = None
@@ -82,11 +87,16 @@ class RunReconciler:
             await self._events.post(before.metadata, [due_events.warning(limit)])
             return inf
         run = self.run
+        phase_log.note("BoundedRun", run.metadata, before.status.phase, run.status)
         try:
             await self._renew_alert(run, before)
             await self._apply(run, job, clock)
         finally:
             await self._events.post(run.metadata, due_events.for_run(run, clock.now))
+            await self._outbox.announce(self.document, run.spec.ladder, news.of_run(run))
+        if (expires_at := lifecycle.expires_at(run)) is not None and clock.passed(expires_at):
+            meta = run.metadata
+            await self._kube.delete(RUNS, meta.namespace, meta.name, preconditions={"uid": meta.uid})
         return clock.alarm
 
     async def _gather(self, run: BoundedRun, job: JobState | None, clock: Clock) -> Facts:
@@ -130,7 +140,7 @@ class RunReconciler:
         return self._gateways.have_reported(run.metadata.uid, self._exit_version)
 
     async def _apply(self, run: BoundedRun, job: JobState | None, clock: Clock) -> None:
-        self._launch_error, meta = None, run.metadata
+        self._launch_error = None
         if start := run.status.open_start:
             await self._launch(run, start, clock)
             if job and job.status.live:
@@ -139,8 +149,6 @@ class RunReconciler:
             await self._gate.release(run, clock.now)
         if run.status.start and not run.spec.is_external:
             await self._jobs.prune(run, run.status.start)
-        if (expires_at := lifecycle.expires_at(run)) is not None and clock.passed(expires_at):
-            await self._kube.delete(RUNS, meta.namespace, meta.name, preconditions={"uid": meta.uid})
 
     async def _renew_alert(self, run: BoundedRun, before: BoundedRun) -> None:
         """An acknowledgement silences one exhaustion only, so it is removed when that one is over."""

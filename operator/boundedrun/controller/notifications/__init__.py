@@ -1,0 +1,1 @@
+"""Queues notifications where they survive a restart, and sends them."""
