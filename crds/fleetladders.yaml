@@ -435,6 +435,115 @@ spec:
                 required:
                 - costUSDPerDay
                 type: object
+              notify:
+                items:
+                  description: Where news of the ladder's runs and batches is sent.
+                  properties:
+                    type:
+                      description: A Slack incoming webhook, or any address that takes signed JSON.
+                      enum:
+                      - slack
+                      - webhook
+                      type: string
+                    urlSecretRef:
+                      description: Where its URL is. The Secret lives in the operator's namespace.
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - key
+                      type: object
+                    signingSecretRef:
+                      description: 'For `webhook`: where the key that signs each message is. By default the URL''s
+                        own text is the key.'
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - key
+                      type: object
+                    events:
+                      description: What it is told of. `NearLimit` is a ceiling that is 80% used.
+                      items:
+                        enum:
+                        - Exhausted
+                        - NearLimit
+                        - Succeeded
+                        type: string
+                      maxItems: 3
+                      minItems: 1
+                      type: array
+                      default:
+                      - Exhausted
+                      - NearLimit
+                      - Succeeded
+                    namespaceSelector:
+                      description: Limits it to these namespaces, and adds their goals and handoffs to the messages.
+                        `{}` selects all.
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            type: string
+                          description: Labels that must all match.
+                          maxProperties: 32
+                          type: object
+                        matchExpressions:
+                          description: Tests that must all pass.
+                          items:
+                            description: A test of one label.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                type: string
+                              operator:
+                                description: The test.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for `In` and `NotIn`.
+                                items:
+                                  maxLength: 63
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                      type: object
+                  required:
+                  - type
+                  - urlSecretRef
+                  type: object
+                maxItems: 32
+                type: array
+                description: Who is told when a run or a batch is exhausted, nears a limit, or succeeds.
               probeInterval:
                 description: How often a rung that is up gets a free check.
                 maxLength: 48
@@ -516,6 +625,11 @@ spec:
                 maxLength: 64
                 type: string
                 description: The namespace of the Secrets that its providers name.
+              notifyingSince:
+                format: date-time
+                maxLength: 40
+                type: string
+                description: When `spec.notify` was set. Nothing that happened earlier is sent.
               rungsUp:
                 maxLength: 64
                 type: string

@@ -1632,6 +1632,13 @@ spec:
                 - message
                 - at
                 type: object
+              notified:
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 4
+                type: array
+                description: The news of this run that has been queued for the recipients in its ladder's `notify`.
               overQuota:
                 maxLength: 330
                 type: string
