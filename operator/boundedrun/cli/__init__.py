@@ -12,6 +12,7 @@ VERBS = {
         "logs": "Print what the agent or its exit check wrote.",
         "wait": "Wait for a run to end; the exit code says how.",
         "handoff": "Print what is done and what is left, as Markdown.",
+        "cp": "Copy files out of a run's workspace.",
         "provenance": "Show which models did the work, and what each cost.",
     },
     "Steering": {

@@ -25,7 +25,7 @@ from boundedrun.dev.handle import DevCluster
 from boundedrun.dev.host.home import Home, claim, default_dir, write_private
 from boundedrun.dev.host.processes import Launcher, launching
 from boundedrun.dev.host.supervisor import Supervisor
-from boundedrun.dev.kubelet import logs
+from boundedrun.dev.kubelet import commands, logs
 from boundedrun.dev.kubelet.client import NodeClient
 from boundedrun.dev.kubelet.node import Node, register
 from boundedrun.dev.kubelet.pod import Machine
@@ -158,7 +158,10 @@ class _Cluster:
         machine = Machine(NodeClient(kube), self._launcher, pods, claims, env, options.working_dir.absolute())
         node = Node(kube, machine, self.handle.gateway_urls, home.last_alive)
         port = self._launcher.reserve_port()
-        await stack.enter_async_context(logs.serving(node.find_log, port, self._kubelet.server_tls()))
+        executing = commands.route(node.find_running, self._launcher)
+        await stack.enter_async_context(
+            logs.serving(node.find_log, port, self._kubelet.server_tls(), executing)
+        )
         await register(kube, port)
         stack.push_async_callback(node.stop)
         node.start()

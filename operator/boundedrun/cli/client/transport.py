@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import urllib3
+from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
 
 from boundedrun.cli.client import credentials
@@ -37,6 +38,10 @@ class Transport:
         self._settings, self.default_namespace = credentials.load(kubeconfig, context)
         self._pool = RESTClientObject(self._settings).pool_manager
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the kubeconfig asked for it
+
+    @property
+    def settings(self) -> Configuration:
+        return self._settings
 
     def send(
         self, method: str, url: str, query: dict[str, str], headers: dict[str, str], body: Json | None = None

@@ -55,10 +55,16 @@ class Launcher:
         self._held = held
 
     async def spawn(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, output: int, stdin: int = DEVNULL
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        output: int,
+        stdin: int = DEVNULL,
+        errors: int = STDOUT,
     ) -> Child:
         process = await asyncio.create_subprocess_exec(
-            *argv, env=env, cwd=cwd, stdin=stdin, stdout=output, stderr=STDOUT, start_new_session=True
+            *argv, env=env, cwd=cwd, stdin=stdin, stdout=output, stderr=errors, start_new_session=True
         )
         return Child(process, self._orders)
 

@@ -53,7 +53,7 @@ def capture(path: Path) -> Iterator[int]:
 
 @asynccontextmanager
 async def serving(
-    find: Callable[[str, str, str], Log], port: int, tls: ssl.SSLContext
+    find: Callable[[str, str, str], Log], port: int, tls: ssl.SSLContext, *more: web.RouteDef
 ) -> AsyncIterator[None]:
     """`find` takes a namespace, pod and container, and raises LookupError to say why there is no log."""
 
@@ -74,6 +74,7 @@ async def serving(
 
     app = web.Application()
     app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", container_logs)
+    app.add_routes(more)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.2)
     await runner.setup()
     try:

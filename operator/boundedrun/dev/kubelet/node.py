@@ -83,6 +83,13 @@ class Node:
             raise LookupError(f'container "{container}" in pod "{name}" is waiting to start')
         return Log(path, growing=lambda: followed.pod is not None and followed.pod.is_running(container))
 
+    def find_running(self, namespace: str, name: str, container: str) -> Pod:
+        raw = self._pods.objects.get((namespace, name))
+        pod = self._followed[raw["metadata"]["uid"]].pod if raw else None
+        if pod is None or not pod.is_running(container):
+            raise LookupError(f'container "{container}" in pod "{name}" is not running')
+        return pod
+
     def _on_pod(self, raw: Json, gone: bool) -> None:
         uid = raw["metadata"]["uid"]
         if uid not in self._followed:
