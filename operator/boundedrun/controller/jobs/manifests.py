@@ -24,7 +24,7 @@ _TOKEN_VARIABLES = ("BOUNDEDRUN_TOKEN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "
 _CA_VARIABLES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _FILES = {"name": "boundedrun", "mountPath": FILES_PATH, "readOnly": True}
 _WORKSPACE = {"name": "boundedrun-workspace", "mountPath": WORKSPACE_PATH}
-_WRITABLE = {"fsGroup": 65532, "fsGroupChangePolicy": "OnRootMismatch"}
+WRITABLE = {"fsGroup": 65532, "fsGroupChangePolicy": "OnRootMismatch"}
 _WHO_RUNS = ("runAsUser", "runAsGroup", "runAsNonRoot", "seLinuxOptions", "readOnlyRootFilesystem")
 _RESTRICTED = {
     "allowPrivilegeEscalation": False,
@@ -141,7 +141,7 @@ def _prepare_pod(template: Json, run: BoundedRun, start: Start, part: str) -> Js
             _mount_workspace(container)
     if run.spec.workspace and run.spec.workspace.size:
         # A new disk belongs to root. A user's own volume is skipped, to keep its files' group.
-        spec["securityContext"] = _WRITABLE | (spec.get("securityContext") or {})
+        spec["securityContext"] = WRITABLE | (spec.get("securityContext") or {})
     return agent
 
 

@@ -95,6 +95,12 @@ class Pod:
     def is_running(self, name: str) -> bool:
         return any(each.spec["name"] == name and each.status["started"] for each in self._inits + self._mains)
 
+    async def plan_command(self, name: str, command: list[str]) -> Launch:
+        """Another command, with the variables and volumes of a container that is running."""
+        [spec] = (each.spec for each in self._inits + self._mains if each.spec["name"] == name)
+        literal = [word.replace("$", "$$") for word in command]
+        return await self._prepare(spec | {"command": literal, "args": []})
+
     @property
     def _stopping(self) -> bool:
         return self._mains[0].stop.is_set()
