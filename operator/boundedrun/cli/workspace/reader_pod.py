@@ -62,7 +62,7 @@ def manifest(run: BoundedRun, claim: str, image: str | None, node: str | None) -
         "resources": _RESOURCES,
         "volumeMounts": [{"name": "workspace", "mountPath": WORKSPACE_PATH, "readOnly": True}],
     }
-    spec = {field: template["spec"].get(field) for field in _AS_THE_AGENTS_POD} | {
+    spec: Json = {field: template["spec"].get(field) for field in _AS_THE_AGENTS_POD} | {
         "containers": [reader],
         "volumes": [{"name": "workspace", "persistentVolumeClaim": {"claimName": claim}}],
         "restartPolicy": "Never",
