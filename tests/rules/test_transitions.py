@@ -28,6 +28,7 @@ CAUSES = {
     ("Suspended", "Pending"): lambda run, _: not run.spec.suspend,
     ("Suspended", "Exhausted"): lambda run, _: run.spec.budget.tokens == 0 or not run.spec.suspend,
     ("Exhausted", "Pending"): lambda run, was: was["raised"],
+    ("Exhausted", "Running"): lambda run, was: was["raised"] and was["paused"],
     ("Exhausted", "Succeeded"): passed_verify,
 }
 
@@ -60,10 +61,15 @@ def walk(seed):
             run.spec.budget.tokens > limit.ceiling if by_budget else run.spec.resumes > run.status.resumes
         )
 
+        paused_start = start and start.paused_until and start.number
+
         step(run, at, pod=pod, ladder_refusal=refusal)
 
         if run.status.phase != phase:
-            yield phase, run, {"refused": refusal, "open": start, "raised": raised}
+            goes_on = (
+                paused_start and run.status.phase == "Running" and run.status.start.number == paused_start
+            )
+            yield phase, run, {"refused": refusal, "open": start, "raised": raised, "paused": goes_on}
 
 
 def check(table):
@@ -71,7 +77,8 @@ def check(table):
     for seed in range(120):
         for before, run, was in walk(seed):
             path = [(before, after := run.status.phase)]
-            if path[0] not in table and before in ("Suspended", "Exhausted"):
+            is_direct = was["paused"] or (path[0] in table and after != "Running")
+            if before in ("Suspended", "Exhausted") and not is_direct:
                 path = [(before, "Pending"), ("Pending", after)]
             for edge in path:
                 assert edge in table, f"{edge} is not in the table"

@@ -17,6 +17,7 @@ from boundedrun.gateway.http.certificate import Certificate
 from boundedrun.gateway.http.server import Server
 from boundedrun.gateway.limits.cache import Cache
 from boundedrun.gateway.limits.memory import DEFAULT_LIMIT, Memory
+from boundedrun.gateway.limits.paused_calls import PausedCalls
 from boundedrun.gateway.limits.throttle import Throttles
 from boundedrun.gateway.observability.telemetry import Telemetry
 from boundedrun.gateway.runs.session import Session
@@ -69,14 +70,16 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
     health.on_rest = throttles.evict
     memory, telemetry = Memory(int(settings.memory_limit)), Telemetry(fleet.has_namespace)
     breaker, cache = Breaker(health, telemetry, tasks), Cache(memory.cache_bytes)
-    services = Services(fleet, health, breaker, throttles, cache, telemetry, *clients)
+    services = Services(fleet, health, breaker, throttles, cache, PausedCalls(memory), telemetry, *clients)
+    telemetry.paused_calls.set_function(lambda: services.paused_calls.count)
 
-    def summarize_if_due(session: Session) -> None:
+    def on_change(session: Session) -> None:
+        services.paused_calls.wake(session.document.value.metadata.uid)
         if conversation := summary.take_conversation(session):
             tasks.spawn(summary.summarize(services, session, conversation, replica))
 
     heartbeat = Heartbeat(kube, settings.namespace, replica)
-    sessions = Sessions(kube, records, tasks, memory, replica, summarize_if_due, heartbeat.beat_now)
+    sessions = Sessions(kube, records, tasks, memory, replica, on_change, heartbeat.beat_now)
     server = Server(services, sessions, memory)
     informers = [records.informer, *fleet.informers, sessions.informer]
     if not await tasks.unless_stopped(tasks.follow(informers)):

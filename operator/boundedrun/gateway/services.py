@@ -10,6 +10,7 @@ from boundedrun.fleet.live_ladders import Fleet
 from boundedrun.gateway.call.breaker import Breaker
 from boundedrun.gateway.call.pdf_reader import PdfReader
 from boundedrun.gateway.limits.cache import Cache
+from boundedrun.gateway.limits.paused_calls import PausedCalls
 from boundedrun.gateway.limits.throttle import Throttles
 from boundedrun.gateway.observability.telemetry import Telemetry
 from boundedrun.gateway.refusals import Refusal
@@ -23,6 +24,7 @@ class Services:
     breaker: Breaker
     throttles: Throttles
     cache: Cache
+    paused_calls: PausedCalls
     telemetry: Telemetry
     pooled_client: aiohttp.ClientSession
     unpooled_client: aiohttp.ClientSession

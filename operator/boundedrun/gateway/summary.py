@@ -60,9 +60,9 @@ def note_conversation(caller: Caller, request: Request) -> None:
 
 
 def take_conversation(session: Session) -> Conversation | None:
-    """The conversation to write up, once, when the run is exhausted."""
-    conversation = session.start_state.last_conversation
-    if conversation is None or session.document.value.status.exhaustion is None:
+    """The conversation to write up, once, when the run is exhausted. A paused run spends nothing."""
+    conversation, status = session.start_state.last_conversation, session.document.value.status
+    if conversation is None or status.exhaustion is None or (status.start and status.start.paused_until):
         return None
     session.start_state.last_conversation = None
     return conversation

@@ -37,6 +37,8 @@ class Ask(NamedTuple):
     """The picodollars of `fixed` that pay for no tokens."""
     basis: str = ""
     """How the input was bounded, in the words of a refusal."""
+    least_cap: int = SMALLEST_CAP
+    """The call is not worth making if the budget would lower its cap below this."""
 
     def under(self, cap: int) -> Amount:
         tokens, pico, calls = self.fixed
@@ -120,7 +122,7 @@ class LocalLedger:
         for index, (fixed, each, room) in enumerate(zip(ask.fixed, ask.each, left, strict=True)):
             if fixed + each * cap <= room:
                 continue
-            least = ask.under(min(ask.cap, SMALLEST_CAP))
+            least = ask.under(min(ask.cap, ask.least_cap))
             capped_by = Short(REASONS[index], self.budget[index], least, max(room, 0), ask)
             if least[index] > room:
                 return capped_by

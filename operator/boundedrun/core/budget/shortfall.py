@@ -2,7 +2,7 @@
 
 from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.units import show_tokens, show_usd
-from boundedrun.core.budget.local_ledger import Short
+from boundedrun.core.budget.local_ledger import SMALLEST_CAP, Short
 
 
 def breakdown(short: Short) -> str:
@@ -22,7 +22,8 @@ def breakdown(short: Short) -> str:
     if ask.basis:
         parts[0] += f" ({ask.basis})"
     if tokens_out:
-        why = "the model's reasoning has no cap" if ask.uncapped_output else "the shortest answer"
+        answer = "the shortest answer" if ask.least_cap == SMALLEST_CAP else "room for a whole answer"
+        why = "the model's reasoning has no cap" if ask.uncapped_output else answer
         parts.append(f"{show_tokens(tokens_out)} of output{at(rate_out)} ({why})")
     if ask.fee and short.reason == Exhaustion.COST:
         parts.append(f"a fee of {show_usd(ask.fee)}")

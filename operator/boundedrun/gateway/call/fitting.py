@@ -35,7 +35,9 @@ class Fitting:
         if pressure.is_lowered(self._caller.ledger.plan(self._ask(call))):
             call.ask_for_standard_tier()
         # This comes last, because a turn without marks can cost ten times as much as one with them.
-        if call.has_own_marks and pressure.is_starved(self._caller.ledger.plan(self._ask(call))):
+        # A run that can pause does that instead, and keeps its cache for after the extension.
+        is_starved = call.has_own_marks and pressure.is_starved(self._caller.ledger.plan(self._ask(call)))
+        if is_starved and not self._caller.can_pause:
             return call.without_marks()
         return call
 

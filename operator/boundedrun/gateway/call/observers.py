@@ -2,6 +2,7 @@
 
 import time
 
+from boundedrun.core.budget import pressure
 from boundedrun.core.budget.amount import NOTHING
 from boundedrun.core.routing.choice import Skip
 from boundedrun.core.run.journal import Journal, latest_names
@@ -19,6 +20,10 @@ _CACHE_MISSED = "PromptCacheMissed"
 def observe(services: Services, caller: Caller, result: CallResult) -> None:
     now = time.time()
     _note_in_status(caller.ledger.journal, result)
+    if not result.estimated:
+        caller.state.longest_answer = pressure.recent_longest(
+            caller.state.longest_answer, result.output_tokens
+        )
     if result.overrun:
         _note_overrun(services.health, caller.state, result)
     if result.missed_cache is not None:

@@ -28,16 +28,19 @@ class Reuse:
 
     @property
     def wants_answer(self) -> bool:
-        return self._is_cacheable or self._caller.has_hung_up
+        return self._is_cacheable or self._caller.has_hung_up or self._caller.shares_answer_with is not None
 
     def keep(self, answer: Answer, rung: LiveRung, now: float, *, is_cut_by_us: bool) -> None:
         """An answer that was cut at a cap of ours is not cached, since that cap may be raised."""
         answer = answer._replace(revision=rung.revision)
         if self._is_cacheable and not is_cut_by_us:
             self._answers.put(self._key("deterministic"), answer)
+        if self._caller.shares_answer_with:
+            self._caller.shares_answer_with.answer = answer
         if self._caller.has_hung_up:
             self._caller.state.has_unheard_answers = True
-            self._answers.put(self._key("unheard"), answer._replace(fresh_until=now + _UNHEARD_SECONDS))
+            fresh_until = now + _UNHEARD_SECONDS + self._caller.run.spec.pause  # The retry may be paused.
+            self._answers.put(self._key("unheard"), answer._replace(fresh_until=fresh_until))
 
     def _key(self, purpose: str) -> cache.Key:
         caller, request = self._caller, self._request

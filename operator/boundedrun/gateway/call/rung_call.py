@@ -7,6 +7,7 @@ from aiohttp import web
 
 from boundedrun.api.ladder import Overrun
 from boundedrun.api.reasons import Unserved
+from boundedrun.core.budget import pressure
 from boundedrun.core.budget.amount import NOTHING
 from boundedrun.core.budget.local_ledger import SMALLEST_CAP, Ask, Hold, Short
 from boundedrun.core.routing.choice import Skip
@@ -95,7 +96,11 @@ class RungCall:
 
     def _ask(self, call: Call) -> Ask:
         ask = call.ask(self._default_cap() if self._request.cap is None else self._request.cap)
-        return ask._replace(may_use_kept_back=True) if self._caller.may_use_kept_back else ask
+        caller = self._caller
+        if not ask.under(ask.cap).within(caller.ledger.left) and caller.can_pause:
+            budget = caller.ledger.local_ledger.budget
+            ask = ask._replace(least_cap=pressure.likely_enough(ask, budget, caller.state.longest_answer))
+        return ask._replace(may_use_kept_back=True) if caller.may_use_kept_back else ask
 
     async def _send(self, call: Call) -> Outcome | Call:
         """Gives a call if that is to be sent next."""
@@ -112,7 +117,9 @@ class RungCall:
                 return call
             return NotServed(obstacle) if isinstance(obstacle, Skip) else obstacle
         hold = dispatch.hold
-        if not result.failure and self._reuse.wants_answer and (answer := delivery.whole_answer(relay.rest)):
+        is_redone = relay.is_cut and hold.capped_by and caller.can_pause
+        is_kept = self._reuse.wants_answer and not (result.failure or is_redone)
+        if is_kept and (answer := delivery.whole_answer(relay.rest)):
             is_cut_by_us = relay.is_cut and hold.cap != request.cap
             self._reuse.keep(answer, self._rung, time.time(), is_cut_by_us=is_cut_by_us)
         if relay.is_cut and (refusal := await self._record_cut(call, hold)):
@@ -173,7 +180,7 @@ class RungCall:
         return self._skip(failure)._replace(retry_at=now)
 
     async def _record_cut(self, call: Call, hold: Hold) -> Refusal | None:
-        """An answer that the budget cut short ends the start. That is in status before the client knows."""
+        """An answer that the budget cut short exhausts the run. That is in status before the client knows."""
         caller = self._caller
         if hold.capped_by:
             return await caller.record_cut(hold.capped_by)

@@ -1,15 +1,18 @@
 """The routes that model clients call."""
 
 import time
+from functools import partial
 
 from aiohttp import web
 
 from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun, Limit
 from boundedrun.core.run.journal import latest_names
+from boundedrun.core.start import pause
 from boundedrun.fleet.live_ladders import LiveLadder
 from boundedrun.fleet.rungs import LiveRung
 from boundedrun.gateway import refusals, summary
+from boundedrun.gateway.call import pausing
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.call.counting import prepare_for, providers_count
 from boundedrun.gateway.call.open_call import OpenCall
@@ -40,7 +43,13 @@ async def call_model(
         if isinstance(outcome, Refusal):
             return services.refuse(outcome, protocol, inbound.user_agent)
         return outcome
-    return outcome if outcome is inbound.stream else await inbound.send(_as_events(outcome, protocol))
+    if outcome is inbound.stream:
+        return outcome
+    has_failed = isinstance(outcome, Refusal) or outcome.status >= 300
+    must_move = isinstance(outcome, Refusal) and outcome.reason == pausing.MOVE_ON
+    if must_move or (has_failed and inbound.stream.content_type == "application/json"):
+        return inbound.abort()  # Under a 200, clients would take an error's JSON for an answer.
+    return await inbound.send(_as_events(outcome, protocol))
 
 
 def _as_events(outcome: web.StreamResponse | Refusal, protocol: Protocol) -> bytes:
@@ -58,7 +67,7 @@ async def count_tokens(
     services: Services, protocol: Protocol, caller: Caller, body: bytes, in_path: Json | None = None
 ) -> web.StreamResponse:
     """The serving rung's own count where it offers one, else an estimate. Both are free."""
-    read = await caller.check(time.time()) or _read(services, caller.run, protocol, body, in_path)
+    read = await _final_refusal(caller) or _read(services, caller.run, protocol, body, in_path)
     if isinstance(read, Refusal):
         return services.refuse(read, protocol)
     (request, role), ladder = read, services.fleet.ladder_for(caller.run)
@@ -75,14 +84,30 @@ async def count_tokens(
 async def _serve(
     services: Services, protocol: Protocol, caller: Caller, body: bytes, in_path: Json | None
 ) -> web.StreamResponse | Refusal:
-    began_at = time.time()
-    read = await caller.check(began_at) or _read(services, caller.run, protocol, body, in_path)
+    read = await _final_refusal(caller) or _read(services, caller.run, protocol, body, in_path)
     del body
     if isinstance(read, Refusal):
         return read
     request, caller.role = read
     if request.stream and caller.inbound:
         caller.inbound.keepalive = protocol.keepalive
+    return await pausing.through_pauses(
+        services, caller, partial(_attempt, services, caller, request), request
+    )
+
+
+async def _final_refusal(caller: Caller) -> Refusal | None:
+    """Why the caller may make no call, unless that is a pause, which its request will wait out."""
+    now = time.time()
+    refusal = await caller.check(now)
+    return None if refusal and pausing.may_pause(refusal) and pause.is_paused(caller.run, now) else refusal
+
+
+async def _attempt(services: Services, caller: Caller, request: Request) -> web.StreamResponse | Refusal:
+    """Runs again after each pause."""
+    began_at = time.time()
+    if refusal := await caller.check(began_at):
+        return refusal
     summary.note_conversation(caller, request)
     repeats, (tools, digest) = caller.state.loop_detector, request.last_tool_use() or ((), request.digest)
     if tools:

@@ -19,6 +19,7 @@ from boundedrun.api.run import MAX_CHECKPOINT_ITEMS, MAX_EPISODES, BoundedRun, C
 from boundedrun.core.budget import spend
 from boundedrun.core.budget.amount import UNLIMITED
 from boundedrun.core.run import checkpoints, size
+from boundedrun.core.start import pause
 from boundedrun.gateway import refusals
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.runs.session import WRITES_PER_SECOND, current_start
@@ -85,6 +86,7 @@ async def get_run(caller: Caller, _: bytes) -> web.StreamResponse:
         "goal": run.spec.goal,
         "roles": run.spec.roles,
         "attempt": start.number,
+        "paused": pause.is_paused(run, time.time()),
         "roundsPerEpisode": run.spec.rounds_per_episode,
         "left": {
             "tokens": max(left.tokens, 0),

@@ -90,6 +90,7 @@ class Server:
         await asyncio.sleep(linger)
         for site in runner.sites:
             await site.stop()
+        self._services.paused_calls.close()  # Only now is a retry sure to reach another replica.
         give_up_at, quiet_at = time.monotonic() + patience, 0.0
         while (now := time.monotonic()) < give_up_at and (self.in_progress or now < quiet_at):
             if self.in_progress:
@@ -130,9 +131,7 @@ class Server:
             if inbound.stream is None:
                 protocol = route.protocol or protocol_of(http.headers)
                 return await _send(inbound, self._services.refuse(_as_refusal(error, inbound), protocol))
-            if http.transport:  # a cut connection is the one end that no client takes for a clean one
-                http.transport.abort()
-            return inbound.stream
+            return inbound.abort()
         finally:
             self.in_progress.discard(inbound)
             if reservation := http.get(RESERVATION):

@@ -22,6 +22,7 @@ from boundedrun.gateway.call import observers
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.call.dispatch import Dispatch, transport_failure
 from boundedrun.gateway.call.open_call import OpenCall
+from boundedrun.gateway.call.pausing import through_pauses
 from boundedrun.gateway.limits.cache import CACHE_HEADER, Answer, Key, key_of
 from boundedrun.gateway.refusals import Refusal
 from boundedrun.gateway.services import Services
@@ -48,8 +49,12 @@ _NOT_RETURNED = _OF_ONE_HOP | {"set-cookie"}  # a session would be as good as th
 
 
 async def call_upstream(services: Services, caller: Caller, body: bytes) -> web.StreamResponse:
-    call = OpenCall(services.breaker, caller)
-    outcome = await call.follow(_Exchange(services, caller, body).serve())
+    call, exchange = OpenCall(services.breaker, caller), _Exchange(services, caller, body)
+    assert caller.inbound
+    try:
+        outcome = await call.follow(through_pauses(services, caller, exchange.serve, None))
+    finally:
+        caller.inbound.keepalive = b""
     return services.refuse(outcome, protocol_of(())) if isinstance(outcome, Refusal) else outcome
 
 

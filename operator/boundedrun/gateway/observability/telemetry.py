@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 import orjson
-from prometheus_client import CollectorRegistry, Counter, Metric
+from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
@@ -72,6 +72,9 @@ class Telemetry(Collector):
         self.probes = ProbeCounters(self.registry)
         self.refusals = Counter(
             "boundedrun_refusals", "Requests that the gateway refused.", ["reason"], registry=self.registry
+        )
+        self.paused_calls = Gauge(
+            "boundedrun_paused_calls", "Calls that wait for their run to be extended.", registry=self.registry
         )
 
     def record(self, result: CallResult, now: float) -> None:

@@ -124,7 +124,8 @@ class Sessions:
         return session is not None and bool(session.start_state.open_calls or session.ledger.has_unwritten)
 
     def _forget(self, uid: str) -> None:
-        if self._by_uid.pop(uid, None):
+        if session := self._by_uid.pop(uid, None):
+            session.document.withdraw()
             self._memory.forget_session(uid)
 
     async def _await_read(self, bearer: Bearer, is_call: bool) -> None:

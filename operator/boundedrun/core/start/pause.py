@@ -1,0 +1,78 @@
+"""A start that has hit a limit, and would lose its work by ending, waits for an extension instead.
+
+Whether it waits follows from the run's status and the time. So the operator and every gateway agree on it
+without a write of their own, and a pause ends on time even while the operator is away.
+"""
+
+from boundedrun.api.reasons import Exhaustion
+from boundedrun.api.run import BoundedRun, Stage, Start
+from boundedrun.core.budget import spend
+from boundedrun.core.start.facts import Clock, Facts
+
+REASONS = (Exhaustion.TOKENS, Exhaustion.COST, Exhaustion.CALLS, Exhaustion.NO_PROGRESS)
+
+FREEZE_AFTER_SECONDS = 5
+"""An agent gets this long to take in the answers that it was sent, and to make the call that will wait."""
+
+
+def is_possible(run: BoundedRun, start: Start) -> bool:
+    """Whether hitting a limit would pause this start. One that saves checkpoints loses nothing by ending."""
+    checkpoint = run.status.checkpoint
+    has_checkpoint = checkpoint is not None and checkpoint.sequence > 0 and checkpoint.start == start.number
+    is_ending = run.spec.suspend or start.stage > Stage.RUNNING or start.evicted_at or start.stop_heard_at
+    return run.spec.pause > 0 and not has_checkpoint and not is_ending
+
+
+def ends_at(run: BoundedRun, now: float) -> float | None:
+    """When the run's pause will end, unless it is extended first. None if it is not paused."""
+    start = run.status.start
+    if start is None or start.hit is None or start.hit.reason not in REASONS or not is_possible(run, start):
+        return None
+    end = start.hit.at + run.spec.pause
+    return end if now < end else None
+
+
+def is_paused(run: BoundedRun, now: float) -> bool:
+    return ends_at(run, now) is not None
+
+
+def should_freeze(run: BoundedRun, clock: Clock) -> bool:
+    """A call in flight is paid for, so the agent is left to read it: its grant is open until it ends."""
+    start = run.status.start
+    if start is None or start.hit is None or run.status.ledger.grants or not is_paused(run, clock.now):
+        return False
+    return clock.passed(start.hit.at + FREEZE_AFTER_SECONDS)
+
+
+def follow(run: BoundedRun, start: Start, facts: Facts) -> bool:
+    """Begins, keeps or ends the pause of a start whose agent has not exited. Says whether it is paused."""
+    end = ends_at(run, facts.clock.now)
+    has_begun = start.started_at or start.last_calls or (start.hit and start.hit.needed)
+    if end and has_begun and not facts.pod.lost and facts.pod.exit_code is None:
+        start.paused_until = end
+        facts.clock.wake_at(end)
+        return True
+    if start.paused_until:
+        _end(start, facts.clock.now)
+    return False
+
+
+def lift_if_extended(run: BoundedRun, now: float) -> None:
+    """Lets a paused start go on, once the ledger holds a budget that is above the ceiling that it hit."""
+    status, start = run.status, run.status.open_start
+    if start is None or start.hit is None or not start.paused_until or status.exhaustion:
+        return
+    admitted = spend.admitted(run, start.hit.reason)
+    if admitted is not None and admitted <= (start.hit.ceiling or 0):
+        status.exhaustion = start.hit
+        return
+    _end(start, now)
+    start.hit = start.clock_stopped_at = None
+    start.pauses += 1
+
+
+def _end(start: Start, now: float) -> None:
+    """Takes the pause off the start's clock, which moves all of its deadlines by as much."""
+    stopped_at = max(start.clock_stopped_at or now, start.started_at or now)
+    start.paused_seconds += max(now - stopped_at, 0)
+    start.paused_until, start.clock_stopped_at = None, now
