@@ -127,6 +127,7 @@ class Lab:
         spec = {
             "goal": "Count to ten",
             "ladder": self.ladder_name,
+            "pause": "0s",  # Most tests are of what a refusal does. Those of the pause ask for one.
             "budget": {key: value for key, value in budget.items() if value is not None},
             "template": {"spec": {"containers": [main]} | (pod or {})},
         }

@@ -218,7 +218,13 @@ class Start(Model):
     clock_stopped_at: Time | None = None
     """When it stopped being charged wall time."""
     hit: Limit | None = None
-    """The limit that stopped this start. All its later calls are refused."""
+    """The limit that stopped this start. Its calls wait while it is paused, and are refused otherwise."""
+    paused_until: Time | None = None
+    """Set while it is paused: when it will be stopped, unless the run is extended first."""
+    paused_seconds: float = 0
+    """The length of its pauses that are over. They use no wall time."""
+    pauses: int = 0
+    """How often it has gone on after a pause."""
     no_rung: Limit | None = None
     """Why the last call of some role got no answer. While set, the start can succeed only by `verify`."""
     last_calls: Annotated[list[LastCall], Field(max_length=MAX_LAST_CALLS)] = []
@@ -253,6 +259,11 @@ class Start(Model):
     """How it ended. `Failed` and `VerifyFailed` cost an attempt."""
     message: Line = ""
     """How it ended, in a sentence."""
+
+    @property
+    def clock_offset(self) -> float:
+        """Add this to the time since `started_at` for the wall time that the whole run has used."""
+        return self.wall_seconds_before - self.paused_seconds
 
     @property
     def stage(self) -> Stage:
@@ -368,7 +379,7 @@ class RunStatus(Model):
     message: Paragraph = ""
     """Why the run is in this phase, in a sentence."""
     conditions: Conditions = []
-    """`Succeeded`, `Exhausted`, `Admitted`, and kstatus's `Ready`, `Reconciling` and `Stalled`."""
+    """`Succeeded`, `Exhausted`, `Paused`, `Admitted`, and kstatus's `Ready`, `Reconciling` and `Stalled`."""
     spent: Spent = Field(default_factory=Spent)
     """What the run has used."""
     columns: Columns | None = None

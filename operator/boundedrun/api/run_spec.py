@@ -26,6 +26,7 @@ MAX_CALLS = 10**12
 MAX_INBOX = 128
 MAX_INBOX_BYTES = 512 * 1024
 MAX_MODEL_NAME = 256
+MAX_PAUSE_SECONDS = 86400
 MAX_ROLES = 16
 MAX_SECONDS = 3650 * 86400
 PRESET_WORKSPACE_SIZE = "1Gi"
@@ -35,6 +36,13 @@ PRESET_WORKSPACE_SIZE = "1Gi"
 _AT_MOST_TEN_YEARS = AfterValidator(lambda seconds: min(seconds, MAX_SECONDS))
 Span = Annotated[Duration, _AT_MOST_TEN_YEARS]
 PositiveSpan = Annotated[PositiveDuration, _AT_MOST_TEN_YEARS]
+
+# CEL's own `duration()` reads no days.
+_IN_SECONDS = (
+    "self.findAll('[0-9]+(?:[.][0-9]+)?[smhd]').map(part, double(part.substring(0, size(part) - 1)) * "
+    "(part.endsWith('d') ? 86400.0 : part.endsWith('h') ? 3600.0 : part.endsWith('m') ? 60.0 : 1.0)).sum()"
+)
+PauseSpan = Annotated[Duration, Rule(f"{_IN_SECONDS} <= {MAX_PAUSE_SECONDS}.0", "must be at most 24h")]
 
 
 class Budget(Model):
@@ -293,6 +301,8 @@ class RunSpec(Model):
     """How the handoff is written."""
     inbox: Inbox = []
     """New work, delivered in order at each checkpoint until it is acknowledged. 512 KiB in all."""
+    pause: PauseSpan = 3600
+    """How long an exhausted agent with no checkpoint is kept waiting for an extension. `0s` stops it."""
     suspend: bool = False
     """Stops the agent at its next checkpoint. Unset it to resume."""
     resumes: Annotated[int, Field(ge=0)] = 0

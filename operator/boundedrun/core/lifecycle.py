@@ -5,7 +5,7 @@ from boundedrun.api.run import BoundedRun, Limit
 from boundedrun.core.budget import exhaustion, ledger, spend
 from boundedrun.core.handoff import briefing
 from boundedrun.core.run import checkpoints, phases, size
-from boundedrun.core.start import external, stages
+from boundedrun.core.start import external, pause, stages
 from boundedrun.core.start.facts import Clock, Facts
 
 _SUMMARY_SECONDS = 150
@@ -53,7 +53,8 @@ def may_still_spend(run: BoundedRun, clock: Clock) -> bool:
         return True
     if not (run.spec.summarizes and status.exhaustion) or (status.summary and status.summary.written_by):
         return False
-    return not clock.passed(status.exhaustion.at + _SUMMARY_SECONDS)
+    stopped_at = status.start and status.start.stop_asked_at  # A pause puts the summary off until then.
+    return not clock.passed(max(status.exhaustion.at, stopped_at or 0) + _SUMMARY_SECONDS)
 
 
 def expires_at(run: BoundedRun) -> float | None:
@@ -78,6 +79,7 @@ def _move(run: BoundedRun, facts: Facts) -> None:
         return
     exhaustion.resume_if_raised(run, now)
     _admit_budget(run, facts)
+    pause.lift_if_extended(run, now)
     status.near_limit = exhaustion.near_limit(run, now)
     if not status.open_start and not status.exhaustion:
         _try_to_start(run, facts)

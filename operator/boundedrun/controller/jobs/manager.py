@@ -152,7 +152,7 @@ class JobManager:
         """The Job's deadline counts from its start or resume, and the wall time from the first container."""
         if job.raw is None or job.status.queued:
             return
-        left = run.spec.budget.wall_time - start.wall_seconds_before
+        left = run.spec.budget.wall_time - start.clock_offset + (run.spec.pause if start.paused_until else 0)
         since = job.raw["status"]["since"]
         current = job.raw["spec"]["activeDeadlineSeconds"] or 0
         wanted = math.ceil((start.started_at or clock.now) - since + left + DEADLINE_SLACK_SECONDS)

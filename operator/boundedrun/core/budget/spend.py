@@ -66,7 +66,7 @@ def limit_that_leaves(run: BoundedRun, spendable: int) -> int:
 def start_seconds(start: Start, now: float) -> float:
     if start.started_at is None:
         return 0
-    return max((start.clock_stopped_at or now) - start.started_at, 0)
+    return max((start.clock_stopped_at or now) - start.started_at - start.paused_seconds, 0)
 
 
 def wall_seconds(run: BoundedRun, now: float) -> float:
@@ -101,6 +101,15 @@ def _against(run: BoundedRun, limit: Amount, now: float) -> list[Ceiling]:
         Ceiling("attempts", Exhaustion.ATTEMPTS, run.status.spent.attempts, budget.attempts, str),
         Ceiling("calls", Exhaustion.CALLS, spent.calls, limit.calls, str),
     ]
+
+
+def admitted(run: BoundedRun, reason: str) -> int | None:
+    """The limit that the gateways hold calls to, if `reason` is that of a ceiling on calls' spend."""
+    budget = Amount.of(run.status.ledger.budget)
+    limits: dict[str, int] = dict(
+        zip((Exhaustion.TOKENS, Exhaustion.COST, Exhaustion.CALLS), budget, strict=True)
+    )
+    return limits.get(reason)
 
 
 def ceiling_for(run: BoundedRun, reason: str, now: float) -> Ceiling | None:

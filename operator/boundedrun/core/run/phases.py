@@ -21,6 +21,7 @@ TRANSITIONS: dict[tuple[Phase, Phase], str] = {
     ("Suspended", "Pending"): "spec.suspend is unset",
     ("Suspended", "Exhausted"): "a limit is lowered",
     ("Exhausted", "Pending"): "the limit or spec.resumes is raised",
+    ("Exhausted", "Running"): "the same, while it is paused",
     ("Exhausted", "Succeeded"): "exit 0 in the grace, and verify passes",
 }
 """One pass can go through `Pending` or `Running` without storing it. test_transitions.py checks the table."""
@@ -51,6 +52,9 @@ def describe(run: BoundedRun, facts: Facts) -> None:
     put("Ready", phase == "Succeeded", text=message)
     put("Succeeded", phase == "Succeeded")
     put("Exhausted", phase == "Exhausted", text=message if phase == "Exhausted" else "")
+    paused_until = status.start and status.start.paused_until
+    waits_until = f"the agent waits for an extension until {show_time(paused_until)}" if paused_until else ""
+    put("Paused", bool(paused_until), text=waits_until)
     put("Stalled", phase == "Exhausted", text=message if phase == "Exhausted" else "")
     put("Reconciling", phase in ("Pending", "Running"))
 

@@ -13,7 +13,7 @@ from boundedrun.api.run import (
 )
 from boundedrun.api.run_spec import Verify
 from boundedrun.core.budget import exhaustion, spend
-from boundedrun.core.start import external, outcomes, verify_pod
+from boundedrun.core.start import external, outcomes, pause, verify_pod
 from boundedrun.core.start.facts import Clock, Facts, PodStatus
 from boundedrun.core.start.outcomes import Ending
 
@@ -52,7 +52,8 @@ def follow(run: BoundedRun, start: Start, facts: Facts) -> None:
     if start.stage < Stage.EXITED:
         _record_pod(run, start, facts)
         _enforce_limits(run, start, facts)
-        _stop_if_asked(run, start, facts)
+        if not pause.follow(run, start, facts):
+            _stop_if_asked(run, start, facts)
         _record_exit(start, facts.pod, facts.clock)
         if start.exited_at is not None:
             run.status.result = facts.pod.result
@@ -111,10 +112,12 @@ def _enforce_limits(run: BoundedRun, start: Start, facts: Facts) -> None:
         return
     clock, pod = facts.clock, facts.pod
     until = pod.finished_at or max(clock.now, start.hit.at if start.hit else 0)
+    if start.hit and pause.is_paused(run, clock.now):  # It has been waiting since, however late we see it.
+        until = start.hit.at
     if start.started_at is not None:
-        allowed = max(run.spec.budget.wall_time, run.status.ledger.wall_seconds) - start.wall_seconds_before
+        allowed = max(run.spec.budget.wall_time, run.status.ledger.wall_seconds) - start.clock_offset
         until = min(until, start.started_at + allowed)
-        clock.wake_at(start.started_at + run.spec.budget.wall_time - start.wall_seconds_before)
+        clock.wake_at(start.started_at + run.spec.budget.wall_time - start.clock_offset)
     asked_at = start.pod_named_at or start.created_at
     what = "the token's Secret" if run.spec.is_external else "the agent's pod"
     stuck = _stuck(run, what, asked_at, start.launched, facts)
@@ -151,7 +154,7 @@ def _stop_if_asked(run: BoundedRun, start: Start, facts: Facts) -> None:
     if start.started_at is None or (start.hit and start.hit.reason == Exhaustion.START_FAILED):
         cancel_at = start.stop_asked_at
     else:  # The grace period never extends the wall time.
-        cancel_at = min(cancel_at, start.started_at + run.spec.budget.wall_time - start.wall_seconds_before)
+        cancel_at = min(cancel_at, start.started_at + run.spec.budget.wall_time - start.clock_offset)
     if facts.pod.exit_code is None and facts.clock.passed(cancel_at):
         start.cancelled_at = facts.clock.now
 
@@ -164,7 +167,7 @@ def _record_exit(start: Start, pod: PodStatus, clock: Clock) -> None:
     if pod.queued and pod.lost and start.stop_asked_at is None:
         _wait_for_the_next_pod(start, pod.finished_at or clock.now)
         return
-    start.exited_at, start.killed = clock.now, pod.killed
+    start.exited_at, start.killed, start.paused_until = clock.now, pod.killed, None
     start.exit_code = None if pod.lost or start.evicted_at else pod.exit_code
     start.clock_stopped_at = start.clock_stopped_at or pod.finished_at or clock.now
     start.message = "the pod was deleted" if start.evicted_at and not pod.lost else pod.detail
@@ -173,6 +176,7 @@ def _record_exit(start: Start, pod: PodStatus, clock: Clock) -> None:
 def _wait_for_the_next_pod(start: Start, ended_at: float) -> None:
     """A suspended Job deletes its pod, and makes another when it is resumed. So the start goes on."""
     start.wall_seconds_before += spend.start_seconds(start, ended_at)
+    start.paused_seconds = 0
     start.replaced_pods = [*start.replaced_pods, *filter(None, [start.pod])][-MAX_REPLACED_PODS:]
     start.pod = start.pod_named_at = start.started_at = start.evicted_at = start.stop_heard_at = None
 

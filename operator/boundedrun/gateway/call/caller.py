@@ -9,7 +9,7 @@ from boundedrun.api.run import BoundedRun, Limit, Start
 from boundedrun.core.budget import shortfall, spend
 from boundedrun.core.budget.local_ledger import Short
 from boundedrun.core.routing.choice import Skip
-from boundedrun.core.start import last_calls
+from boundedrun.core.start import last_calls, pause
 from boundedrun.fleet.rungs import LiveRung
 from boundedrun.gateway import refusals
 from boundedrun.gateway.inbound import Inbound
@@ -17,6 +17,7 @@ from boundedrun.gateway.limits.memory import RESERVATION, Reservation
 from boundedrun.gateway.refusals import Refusal
 from boundedrun.gateway.result import CallResult
 from boundedrun.gateway.runs.session import Session, current_start
+from boundedrun.gateway.runs.start_state import Try
 
 
 class Caller:
@@ -34,6 +35,8 @@ class Caller:
         """Set while a provider has the request."""
         self.passed_on: tuple[Unserved, str] | None = None
         """Set if the response is a provider's own error: why the call counts as unserved."""
+        self.shares_answer_with: Try | None = None
+        """Set if this call is the retry of a paused one that still waits."""
 
     @property
     def run(self) -> BoundedRun:
@@ -42,7 +45,12 @@ class Caller:
     @property
     def start(self) -> Start | None:
         """None once the start is over, and its token with it."""
-        return current_start(self.run, self.digest)
+        return None if self.document.is_gone else current_start(self.run, self.digest)
+
+    @property
+    def can_pause(self) -> bool:
+        start = self.start
+        return start is not None and pause.is_possible(self.run, start)
 
     @property
     def reservation(self) -> Reservation | None:
@@ -73,7 +81,7 @@ class Caller:
         if state.first_call_at is None:
             state.note_first_call(self.run, now)
         allowed = self.run.status.ledger.wall_seconds
-        if start.wall_seconds_before + now - (start.started_at or state.first_call_at or now) < allowed:
+        if start.clock_offset + now - (start.started_at or state.first_call_at or now) < allowed:
             return None
         message = f"budget.wallTime is used up: {units.show_duration(allowed)}"
         limit = Limit(reason=Exhaustion.WALL_TIME, message=message, at=now, ceiling=round(allowed * 1000))
@@ -88,7 +96,9 @@ class Caller:
         return await self.stop(limit)
 
     async def record_cut(self, short: Short) -> Refusal | None:
-        return await self._record(self._limit_for(short, cut=True))
+        """A start that will go on must not be left to take a part of an answer for the whole."""
+        limit = self._limit_for(short, cut=True)
+        return await (self.stop(limit) if self.can_pause else self._record(limit))
 
     def note_refusal(self, refusal: Refusal) -> None:
         self.ledger.journal.refused_calls += 1
@@ -100,7 +110,8 @@ class Caller:
         self.state.note_unserved(role, Limit(reason=reason, message=message, at=at))
 
     async def _record(self, limit: Limit) -> Refusal | None:
-        self.state.note_hit(limit)
+        start = self.start
+        self.state.note_hit(limit, start.pauses if start else 0)
         return await self.ledger.flushed()
 
     def _limit_for(self, short: Short, *, cut: bool) -> Limit:

@@ -1,7 +1,9 @@
 """What one replica has seen of one start, and the notes about it that go into status."""
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from boundedrun.api.fields import clip
@@ -14,6 +16,7 @@ from boundedrun.core.start import last_calls
 from boundedrun.core.start.loop_detection import LoopDetector
 from boundedrun.fleet.rungs import LiveRung
 from boundedrun.gateway.inbound import Inbound
+from boundedrun.gateway.limits.cache import Answer
 from boundedrun.gateway.result import CallResult
 from boundedrun.gateway.runs.ledger_writer import LedgerWriter
 from boundedrun.providers.protocols import Protocol
@@ -23,6 +26,16 @@ class Conversation(NamedTuple):
     protocol: Protocol
     role: str
     transcript: str
+
+
+@dataclass(eq=False)
+class Try:
+    """One of the identical calls that wait out a pause."""
+
+    began_at: float
+    retry: "Try | None" = None
+    answer: Answer | None = None
+    is_over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class StartState:
@@ -40,6 +53,9 @@ class StartState:
         self.cache_misses = 0
         """Turns of long conversations, in a row, that missed the provider's prompt cache."""
         self.has_unheard_answers = False
+        self.longest_answer = 0
+        self.held_calls: dict[int, list[Try]] = {}
+        """By the digest of their request."""
         self.last_conversation: Conversation | None = None
         self._ledger = ledger
         self._serving = {change.role: change.to for change in run.status.provenance.rung_changes}
@@ -70,8 +86,14 @@ class StartState:
         if run.spec.is_external and run.status.start and run.status.start.started_at is None:
             self._edit("first call", begin, at_once=False)
 
-    def note_hit(self, limit: Limit) -> None:
-        self._edit("hit", lambda _, start: setattr(start, "hit", start.hit or limit))
+    def note_hit(self, limit: Limit, pauses: int) -> None:
+        """A write that comes late, or twice, must not undo an extension. So it names the pauses before it."""
+
+        def hit(_: BoundedRun, start: Start) -> None:
+            if start.hit is None and start.pauses == pauses:
+                start.hit = limit
+
+        self._edit("hit", hit)
 
     def note_served(self, role: str) -> None:
         self._ledger.journal.served_at[self.number, role] = time.time()
