@@ -482,6 +482,19 @@ spec:
                       rule: oldSelf.hasValue() && self == oldSelf.value() || self.map(i, size(bytes(i.text)) + 5
                         * size(i.text.findAll(r'[<>&\x00-\x08\x0b-\x1f]'))).sum() <= 524288 || oldSelf.hasValue()
                         && size(self) < size(oldSelf.value())
+                  pause:
+                    description: How long an exhausted agent with no checkpoint is kept waiting for an extension.
+                      `0s` stops it.
+                    maxLength: 48
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit (s, m, h or d), such as 90s, 30m or 1h30m
+                      rule: self.matches(r'^([0-9]{1,7}(\.[0-9]{1,3})?[smhd]){1,4}$')
+                    - message: must be at most 24h
+                      rule: 'self.findAll(''[0-9]+(?:[.][0-9]+)?[smhd]'').map(part, double(part.substring(0, size(part)
+                        - 1)) * (part.endsWith(''d'') ? 86400.0 : part.endsWith(''h'') ? 3600.0 : part.endsWith(''m'')
+                        ? 60.0 : 1.0)).sum() <= 86400.0'
+                    default: 1h
                   suspend:
                     description: Stops the agent at its next checkpoint. Unset it to resume.
                     type: boolean

@@ -388,6 +388,19 @@ spec:
                   optionalOldSelf: true
                   rule: oldSelf.hasValue() && self == oldSelf.value() || self.map(i, size(bytes(i.text)) + 5 * size(i.text.findAll(r'[<>&\x00-\x08\x0b-\x1f]'))).sum()
                     <= 524288 || oldSelf.hasValue() && size(self) < size(oldSelf.value())
+              pause:
+                description: How long an exhausted agent with no checkpoint is kept waiting for an extension. `0s`
+                  stops it.
+                maxLength: 48
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration with a unit (s, m, h or d), such as 90s, 30m or 1h30m
+                  rule: self.matches(r'^([0-9]{1,7}(\.[0-9]{1,3})?[smhd]){1,4}$')
+                - message: must be at most 24h
+                  rule: 'self.findAll(''[0-9]+(?:[.][0-9]+)?[smhd]'').map(part, double(part.substring(0, size(part)
+                    - 1)) * (part.endsWith(''d'') ? 86400.0 : part.endsWith(''h'') ? 3600.0 : part.endsWith(''m'')
+                    ? 60.0 : 1.0)).sum() <= 86400.0'
+                default: 1h
               suspend:
                 description: Stops the agent at its next checkpoint. Unset it to resume.
                 type: boolean
@@ -488,7 +501,8 @@ spec:
                 maxLength: 2048
                 type: string
               conditions:
-                description: '`Succeeded`, `Exhausted`, `Admitted`, and kstatus''s `Ready`, `Reconciling` and `Stalled`.'
+                description: '`Succeeded`, `Exhausted`, `Paused`, `Admitted`, and kstatus''s `Ready`, `Reconciling`
+                  and `Stalled`.'
                 items:
                   description: One aspect of the object's state, in Kubernetes' usual form.
                   properties:
@@ -1089,7 +1103,8 @@ spec:
                     type: string
                     description: When it stopped being charged wall time.
                   hit:
-                    description: The limit that stopped this start. All its later calls are refused.
+                    description: The limit that stopped this start. Its calls wait while it is paused, and are refused
+                      otherwise.
                     properties:
                       reason:
                         description: Which limit or fault it was, as one CamelCase word.
@@ -1130,6 +1145,18 @@ spec:
                     - message
                     - at
                     type: object
+                  pausedUntil:
+                    format: date-time
+                    maxLength: 40
+                    type: string
+                    description: 'Set while it is paused: when it will be stopped, unless the run is extended first.'
+                  pausedSeconds:
+                    description: The length of its pauses that are over. They use no wall time.
+                    type: number
+                  pauses:
+                    description: How often it has gone on after a pause.
+                    type: integer
+                    format: int64
                   noRung:
                     description: Why the last call of some role got no answer. While set, the start can succeed
                       only by `verify`.
