@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
-from yaml._yaml import CParser
-from yaml.composer import Composer
 from yaml.constructor import SafeConstructor
 from yaml.cyaml import CSafeDumper
-from yaml.resolver import BaseResolver
 
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.files.text import read_text
+from boundedrun.core.yaml_syntax import NodeReader, explain
 
 Place = tuple[str | int, ...]
 
@@ -27,12 +25,6 @@ _WORDS: dict[str, bool | None] = {
     for word in words.split()
     for form in (word, word.title(), word.upper())
 } | {"": None}
-_SLIPS = {
-    r"^ *\t": "it is indented with a tab; use spaces",
-    "\u00a0": "there is a no-break space on this line or the one above; use a plain space",
-    "^```": "remove the Markdown fence around it",
-    r"^\s*//": "a comment begins with #, not //",
-}
 _SURROGATE_PAIR = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,18})")
 _OCTAL = re.compile(r"[-+]?0[0-7]{1,22}")
@@ -65,8 +57,8 @@ def read(path: str) -> list[Document]:
             document.value = _value(node, (), node.start_mark.line + 1, document.lines)
             documents.append(document)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Failure(f"{path}:{line}: not valid YAML: {_cause(error, text, line)}") from error
+        line, cause = explain(error, text)
+        raise Failure(f"{path}:{line}: {cause}") from error
     except yaml.reader.ReaderError as error:
         raise Failure(f"{path}: not valid YAML: {error.reason} (at byte {error.position})") from error
     except RecursionError as error:
@@ -74,25 +66,11 @@ def read(path: str) -> list[Document]:
     return [document for document in documents if document.value is not None]
 
 
-def _cause(error: yaml.MarkedYAMLError, text: str, line: int) -> str:
-    """The line itself is not shown, as it may hold a key."""
-    nearby = "\n".join(text.splitlines()[max(line - 2, 0) : line])
-    slips = (words for pattern, words in _SLIPS.items() if re.search(pattern, nearby, re.MULTILINE))
-    return next(slips, f"{error.problem} {error.context or ''}")
-
-
 def dump(data: Any) -> str:
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, width=2**20)
 
 
-class _Loader(Composer, CParser, BaseResolver):
-    """libyaml's parser, which kubectl's is a port of, under a composer that cannot overflow the C stack."""
-
-    def __init__(self, text: str) -> None:
-        CParser.__init__(self, text)
-        Composer.__init__(self)
-        BaseResolver.__init__(self)
-
+class _Loader(NodeReader):
     def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
         if kind is yaml.ScalarNode and implicit[0]:
             return _MERGE if value == "<<" else _PLAIN

@@ -1,5 +1,6 @@
 """Tasks files, as people save them. The command line and the operator read them alike."""
 
+import re
 from pathlib import PurePath
 
 from boundedrun.core.tasks import formats, tables
@@ -7,6 +8,7 @@ from boundedrun.core.tasks.rows import InvalidTasks, Tasks, to_tasks
 
 __all__ = ["InvalidTasks", "Tasks", "parse"]
 
+_FENCED = re.compile(r"(\s*```\w*\n)(.*)\n```\s*", re.DOTALL)
 _READERS = {
     ".csv": tables.read,
     ".tsv": tables.read,
@@ -21,6 +23,8 @@ _READERS = {
 def parse(file: str, text: str) -> Tasks:
     """The file's name chooses the format. If it names none, the text's first lines do."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if fenced := _FENCED.fullmatch(text):  # It was copied from a chat or a page.
+        text = "\n" * fenced[1].count("\n") + fenced[2]
     read = _READERS.get(PurePath(file).suffix.lower()) or formats.recognise(text)
     try:
         return to_tasks(read(text))

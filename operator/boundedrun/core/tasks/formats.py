@@ -8,25 +8,27 @@ from typing import Any
 
 import orjson
 import yaml
-from yaml._yaml import CParser
-from yaml.composer import Composer
 from yaml.constructor import SafeConstructor
-from yaml.resolver import BaseResolver
 
 from boundedrun.core.tasks import tables
 from boundedrun.core.tasks.rows import InvalidTasks, Row, Skipped, is_known_heading
+from boundedrun.core.yaml_syntax import NodeReader, explain
 
 _LIST_KEYS = ("items", "tasks")
 _MAX_YAML_VALUES, _MAX_YAML_CHARACTERS = 1_000_000, 64 * 2**20
 _YAML_WORDS = {"<<": "merge", "~": "null", "null": "null", "": "null"}
 _YAML_KINDS = {yaml.ScalarNode: "str", yaml.SequenceNode: "seq", yaml.MappingNode: "map"}
 _JSON = json.JSONDecoder(parse_float=orjson.Fragment, parse_int=orjson.Fragment, strict=False)
-_BETWEEN_JSON_VALUES = re.compile(r"[\s,\ufeff]*")
-_LIST_MARK = re.compile(r"([-*+•]|\d{1,5}[.)])\s+(\[(?P<tick>[ xX])\]\s+)?")
+_BETWEEN_JSON_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*+")
+_ENTRY = re.compile(
+    r"^(?P<indent>[^\S\n]*+)(?P<mark>(?:[-*+•]|\d{1,5}[.)]) +(?:\[(?P<tick>[ xX])\] +)?)?"
+    r"(?P<goal>\S.*(?(mark)(?:\n(?P=indent)[ \t]+\S.*)*))",
+    re.MULTILINE,
+)
 
 
 def recognise(text: str) -> Callable[[str], Iterator[Row | Skipped]]:
-    first = next(iter(re.findall(r"(?m)^(?!#|---)\s*(\S.*)", text[:10_000])), "")
+    first = next(iter(re.findall(r"(?m)^(?!#|---)[ \t]*(\S.*)", text[:10_000])), "")
     if re.match(r'\{\s*("|$)|\[\s*([{"]|$)', first):
         return read_json
     key = re.match(r"(- +)?(\w+):(\s|$)", first)
@@ -37,15 +39,16 @@ def recognise(text: str) -> Callable[[str], Iterator[Row | Skipped]]:
 
 
 def read_lines(text: str) -> Iterator[Row | Skipped]:
-    """Takes a Markdown list too."""
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        mark = _LIST_MARK.match(line)
-        if re.match(r"#+(\s|$)", line):
+    """Takes a Markdown list too, where the lines that are indented under an entry belong to it."""
+    number, at = 1, 0
+    for found in _ENTRY.finditer(text):
+        number, at = number + text.count("\n", at, found.start()), found.start()
+        if re.match(r"#+(\s|$)", found["goal"]) and not found["mark"]:
             yield Skipped(number, "a comment")
-        elif mark and mark["tick"] in ("x", "X"):
+        elif found["tick"] in ("x", "X"):
             yield Skipped(number, "ticked off")
-        elif line:
-            yield Row(number, line[mark.end() :] if mark else line)
+        else:
+            yield Row(number, found["goal"])
 
 
 def read_json(text: str) -> Iterator[Row]:
@@ -69,15 +72,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-class _TextLoader(Composer, CParser, SafeConstructor, BaseResolver):
-    """Reads scalars as text. The composer is Python's, because libyaml's can overflow the C stack."""
-
-    def __init__(self, text: str) -> None:
-        CParser.__init__(self, text)
-        Composer.__init__(self)
-        SafeConstructor.__init__(self)
-        BaseResolver.__init__(self)
-
+class _TextLoader(NodeReader):
     def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
         if kind is yaml.ScalarNode and implicit[0] and value in _YAML_WORDS:
             return f"tag:yaml.org,2002:{_YAML_WORDS[value]}"
@@ -91,11 +86,11 @@ def read_yaml(text: str) -> Iterator[Row]:
             documents.append(node)
         _check_expansion(documents)
         for node in (task for document in documents for task in _task_nodes(document)):
-            if (value := loader.construct_document(node)) is not None:  # type: ignore[no-untyped-call]
+            if (value := SafeConstructor().construct_document(node)) is not None:  # type: ignore[no-untyped-call]
                 yield _yaml_row(node.start_mark.line + 1, value)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidTasks(f"not valid YAML: {error.problem}", line) from None
+        line, cause = explain(error, text)
+        raise InvalidTasks(cause, line) from None
     except yaml.reader.ReaderError as error:
         raise InvalidTasks(f"not valid YAML: {error.reason}") from None
     except RecursionError:
@@ -112,7 +107,9 @@ def _task_nodes(document: yaml.Node) -> list[yaml.Node]:
 def _yaml_row(line: int, value: Any) -> Row:
     """YAML takes `- Fix this: it is broken` for a field, and a map of tasks by name for one task."""
     if isinstance(value, dict) and not any(is_known_heading(str(key)) or key == "env" for key in value):
-        raise InvalidTasks("this task has no name or goal. If it is a goal with a colon, put it in quotes", line)
+        raise InvalidTasks(
+            "this task has no name or goal. If it is a goal with a colon, put it in quotes", line
+        )
     return Row(line, value)
 
 

@@ -158,7 +158,8 @@ def _as_label(name: str) -> str:
 
 def _from_content(goal: str, env: dict[str, str], repeats: Counter[str]) -> str:
     """Not from its position, so that a line that is put in above it does not make it another task."""
-    name = _hashed(goal or " ".join(env.values()), orjson.dumps([goal, sorted(env.items())]))
+    words = unicodedata.normalize("NFC", goal).split()
+    name = _hashed(goal or " ".join(env.values()), orjson.dumps([words, sorted(env.items())]))
     repeats[name] += 1
     return name if repeats[name] == 1 else f"{name}-{repeats[name]}"
 
