@@ -8,7 +8,7 @@ import pytest
 from boundedrun.api.crds import definitions
 from boundedrun.api.ladder import FleetLadder
 from boundedrun.api.run import BoundedRun
-from boundedrun.core.budget.quota import Quota
+from boundedrun.core.accounts.quota import Quota
 from boundedrun.core.ratelimit.shares import Shares
 from boundedrun.core.routing.independence import Change
 

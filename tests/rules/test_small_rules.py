@@ -1,11 +1,9 @@
-"""Units, spin, liveness, quota and the digests of protected paths."""
+"""Units, spin, liveness and the digests of protected paths."""
 
 import pytest
 
 from boundedrun import protect
 from boundedrun.api import units
-from boundedrun.core.budget import quota
-from boundedrun.core.budget.quota import Booking, Quota
 from boundedrun.core.liveness import Silence
 from boundedrun.core.start.loop_detection import LoopDetector
 
@@ -37,18 +35,6 @@ def test_silence_counts_only_while_the_observer_was_connected():
     assert seen == {"dead": 6, "alive": 0, "no lease": 6}
 
     assert silence.observe({"dead": "1"}, 600) == {"dead": 0}
-
-
-def test_a_new_day_frees_what_was_spent_but_not_what_is_booked():
-    record, day = Quota(), 86400
-    assert quota.book(record, "a", Booking(name="a", spent_before=0, budget=6), 10, now=0)
-    assert quota.book(record, "b", Booking(name="b", spent_before=0, budget=4), 10, now=0)
-    quota.release(record, "a", spent=5, now=1)
-    quota.release(record, "a", spent=5, now=1)
-
-    assert (quota.in_use(record, day - 1), quota.in_use(record, day)) == (9, 4)
-    quota.release(record, "b", spent=None, now=day)
-    assert quota.in_use(record, day) == 4
 
 
 @pytest.mark.parametrize(

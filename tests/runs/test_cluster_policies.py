@@ -85,7 +85,7 @@ def test_a_pod_that_admission_will_never_take_fails_the_run_without_a_wait(lab):
 def test_a_full_resource_quota_is_waited_for(lab):
     make_room = fill_quota(lab)
     run = lab.run(["true"], **NO_MODEL)
-    run.wait(lambda status: "exceeded quota" in status["message"], reason="Starting")
+    run.wait(lambda status: "exceeded quota" in status["message"], phase="Pending", reason="Queued")
 
     make_room()
 

@@ -65,12 +65,14 @@ def test_a_lowered_budget_frees_the_quota_but_not_what_was_spent(lab):
     dear_ladder(lab)
     first = lab.idle("first", costUSD=9)
     first.chat(max_tokens=400).raise_for_status()
-    greedy, modest = lab.run(IDLE, "greedy", costUSD=7.5), lab.run(IDLE, "modest", costUSD=7)
-    modest.wait(reason="QuotaExceeded")
+    modest = lab.run(IDLE, "modest", costUSD=7)
+    modest.wait(reason="Queued")
+    greedy = lab.run(IDLE, "greedy", costUSD=0.5)
 
     first.patch(budget={"costUSD": 3})
 
     modest.started()
+    assert "$0.00 is left" in greedy.wait(lambda status: "left" in status["message"])["message"]
     assert first.status["phase"] == "Running" and greedy.jobs() == []
 
 
@@ -78,14 +80,15 @@ def test_waiting_runs_get_no_pass_until_a_change_can_let_them_in(lab):
     def passes():
         return lab.cluster.metrics().total("boundedrun_reconcile_seconds_count")
 
-    dear_ladder(lab, per_day=1)
+    dear_ladder(lab, per_day=3)
+    lab.external("first", costUSD=2)
     runs = [lab.run(IDLE, f"run-{number}", costUSD=2) for number in range(30)]
-    eventually(lambda: len(lab.cluster.list("events", lab.namespace, fields="reason=QuotaExceeded")) == 30)
+    eventually(lambda: len(lab.cluster.list("events", lab.namespace, fields="reason=Queued")) == 30)
     time.sleep(0.3)
     before = passes()
 
     lab.ladder(name=f"{lab.ladder_name}-other", worker=["small"])
-    dear_ladder(lab, per_day=3)
+    dear_ladder(lab, per_day=5)
 
     eventually(lambda: [run.status["phase"] for run in runs].count("Running") == 1)
     assert passes() - before < len(runs)

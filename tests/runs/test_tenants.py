@@ -32,13 +32,13 @@ def test_a_run_is_admitted_only_while_its_whole_budget_fits_and_gives_back_the_r
     dear_ladder(lab)
     first = lab.idle("first", costUSD=7)
     second = lab.run(IDLE, "second", costUSD=7)
-    assert "$3.00 is left" in second.wait(phase="Pending", reason="QuotaExceeded")["message"]
+    assert "$3.00 is left" in second.wait(phase="Pending", reason="Queued")["message"]
     first.chat(max_tokens=400).raise_for_status()
 
     first.exit(0)
 
     second.started()
-    third = lab.run(IDLE, "third", costUSD=1.5, startTimeout="1s")
+    third = lab.run(IDLE, "third", costUSD=1.5, queueTimeout="1s")
     assert "$1.00 is left" in third.wait(phase="Exhausted", reason="QuotaExhausted")["message"]
     assert third.jobs() == [] and third.event("QuotaExhausted")
 
@@ -66,9 +66,9 @@ def test_deleting_a_run_does_not_refund_what_it_spent(lab):
 
     lab.cluster.delete("runs", lab.namespace, "spender")
 
-    greedy = lab.run(IDLE, "greedy", costUSD=6.5)
     lab.idle("modest", costUSD=1)
-    assert greedy.wait(reason="QuotaExceeded") and greedy.jobs() == []
+    greedy = lab.run(IDLE, "greedy", costUSD=5.5)
+    assert greedy.wait(reason="Queued") and greedy.jobs() == []
 
 
 def test_roles_added_to_a_running_run_find_no_money_that_was_not_booked(lab):

@@ -97,8 +97,10 @@ def show_time(instant: float) -> str:
     return datetime.fromtimestamp(instant, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+MAX_LINE = 330
+
 Word = Annotated[str, Clipped(64)]
-Line = Annotated[str, Clipped(330)]
+Line = Annotated[str, Clipped(MAX_LINE)]
 Paragraph = Annotated[str, Clipped(2048)]
 
 Name = Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$")]
@@ -159,6 +161,7 @@ class Metadata(Model):
     name: str
     namespace: str = ""
     uid: str = ""
+    resource_version: str | None = None
     generation: int = 1
     creation_timestamp: Time = 0
     deletion_timestamp: Time | None = None

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from boundedrun.api.account import Amounts, SubAccount
 from boundedrun.api.fields import Line, Model, Paragraph, Time, Word
 
 MAX_GRANTS = 64
@@ -11,17 +12,6 @@ MAX_MODELS = 32
 MAX_RUNG_CHANGES = 20
 MAX_CLAIMS = 256
 MAX_NOTES = 32
-
-
-class Amounts(Model):
-    """Exact amounts."""
-
-    tokens: int = 0
-    """A number of tokens."""
-    pico_usd: int = 0
-    """Money, in 10^-12 dollars."""
-    calls: int = 0
-    """A number of calls."""
 
 
 class Grant(Model):
@@ -58,6 +48,8 @@ class Ledger(Model):
     """The part of the spend that was charged at its worst case, because the true figure was lost."""
     grants: Annotated[list[Grant], Field(max_length=MAX_GRANTS)] = []
     """Open grants."""
+    children: SubAccount | None = None
+    """What the run's children have spent and booked. It counts against `budget` as the grants do."""
 
 
 class ModelUse(Model):

@@ -9,6 +9,9 @@ import certifi
 from aiohttp import web
 
 from boundedrun.controller import handlers
+from boundedrun.controller.accounts.bookkeeper import Bookkeeper
+from boundedrun.controller.accounts.quotas import Quotas
+from boundedrun.controller.accounts.sweeper import Sweeper
 from boundedrun.controller.jobs.manager import JobManager
 from boundedrun.controller.jobs.manifests import Installation
 from boundedrun.controller.ladders import reconciler as ladders
@@ -51,16 +54,23 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
     fleet, records = Fleet(kube, settings.namespace), Records(kube, settings.namespace)
     health, metrics, queue = RungHealth(fleet, tasks), Metrics(fleet), WorkQueue()
     jobs = JobManager(kube, settings.installation(), queue.wake)
-    gate, gateways = Gate(fleet, health, records), Gateways(kube, settings.namespace, queue.wake)
+    books = Bookkeeper(kube, Quotas(kube, fleet, records), queue.wake)
+    gate, gateways = Gate(fleet, health, records, books), Gateways(kube, settings.namespace, queue.wake)
     probes = Probes(fleet, health, prober, metrics, queue, tasks)
     outbox = Outbox(fleet, records, metrics.registry)
     outbox.on_queued = Courier(kube, fleet, outbox, tasks).take
-    runs = RunIndex(queue, metrics, lambda raw: RunReconciler(kube, jobs, gate, gateways, outbox, raw))
+    runs = RunIndex(queue, metrics, books, lambda raw: RunReconciler(kube, jobs, gate, gateways, outbox, raw))
     metrics.runs, runs.on_waiting = runs.__iter__, lambda run: probes.hurry(run.spec.ladder)
     probes.awaited_ladders = lambda: {run.spec.ladder for run in runs if run.status.waiting_since}
     ladders_changed = asyncio.Event()
     fleet.listeners += [ladders_changed.set, lambda: ladders.enqueue(kube, fleet, health, queue)]
-    informers = [records.informer, *fleet.supporting_informers, *jobs.informers, gateways.informer]
+    informers = [
+        records.informer,
+        *fleet.supporting_informers,
+        *jobs.informers,
+        gateways.informer,
+        books.quotas.informer,
+    ]
 
     app = web.Application()
     app.add_routes(service.admin_routes(metrics.registry, informers, lambda: True))
@@ -71,11 +81,13 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
         if await tasks.unless_stopped(tasks.follow(informers)) and await tasks.unless_stopped(fleet.load()):
             metrics.is_active = True
             outbox.load()
+            await tasks.unless_stopped(books.quotas.load())
             for _ in range(WORKERS):
                 tasks.spawn(queue.work(), vital=True)
             tasks.spawn(handlers.watch(kube, runs, metrics, fleet, queue, tasks), vital=True)
             tasks.spawn(waitlist.keep(runs, gate, queue, ladders_changed), vital=True)
             tasks.spawn(Cleanup(kube, settings.namespace, records, runs, gateways).run(), vital=True)
+            tasks.spawn(Sweeper(books).run(), vital=True)
             await tasks.stop.wait()
         await tasks.close()
         await leadership.resign()

@@ -19,6 +19,7 @@ _LASTING = re.compile(
     r"|failed quota: \S+ must specify"
 )
 _FULL = re.compile(r"exceeded (\w+ )?quota")
+_NO_NODE = re.compile(r"^Unschedulable(?!.*(?i:PersistentVolumeClaim))")
 _GENERATED_PREFIX = 58
 """A pod's name begins with at most this much of its Job's."""
 
@@ -26,6 +27,11 @@ _GENERATED_PREFIX = 58
 def is_lasting(refusal: str) -> bool:
     """Whether admission would refuse the same object again. A full quota or a missing account can pass."""
     return bool(_LASTING.search(refusal)) and not _FULL.search(refusal)
+
+
+def is_lack_of_room(cause: str) -> bool:
+    """Whether a pod waits for a node or a ResourceQuota. A missing volume also makes one unschedulable."""
+    return bool(_NO_NODE.search(cause) or _FULL.search(cause))
 
 
 async def last_warning(kube: Kube, raw: Json) -> str | None:

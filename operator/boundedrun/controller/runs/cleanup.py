@@ -1,4 +1,4 @@
-"""Frees what dead gateway replicas and deleted runs still hold: grants, rate shares and quota bookings."""
+"""Frees what dead gateway replicas still hold: grants and rate shares."""
 
 import asyncio
 import logging
@@ -7,15 +7,13 @@ from functools import partial
 
 from boundedrun.controller.runs.gateways import Gateways
 from boundedrun.controller.runs.index import RunIndex
-from boundedrun.core.budget import ledger, quota
-from boundedrun.core.budget.quota import Quota
 from boundedrun.core.liveness import DEAD_AFTER_SECONDS, RENEW_SECONDS, Silence
 from boundedrun.core.ratelimit import shares
 from boundedrun.core.ratelimit.shares import Shares
 from boundedrun.kube.client import Kube
 from boundedrun.kube.errors import ApiError
 from boundedrun.kube.records import Records
-from boundedrun.kube.resources import LEASES, RUNS
+from boundedrun.kube.resources import LEASES
 from boundedrun.runtime.heartbeat import GATEWAY_LABEL
 
 log = logging.getLogger(__name__)
@@ -33,10 +31,9 @@ class Cleanup:
         while True:
             try:
                 await self._after_dead_replicas()
-                await self._after_deleted_runs()
             except ApiError as error:
                 self._gateways.see_dead(set(), {})
-                log.warning("could not clear up after dead replicas and deleted runs: %s", error)
+                log.warning("could not clear up after dead replicas: %s", error)
             await asyncio.sleep(RENEW_SECONDS)
 
     async def _after_dead_replicas(self) -> None:
@@ -56,15 +53,3 @@ class Cleanup:
             await record.update(partial(shares.retire, silences=silences))
         for name in dead.intersection(leases) - holders:
             await self._kube.delete(LEASES, self._namespace, name)
-
-    async def _after_deleted_runs(self) -> None:
-        """A run deleted while we were away may have spent its whole budget."""
-        for record in self._records.all(Quota):
-            for uid, booking in record.value.bookings.items():
-                if uid in self._runs:
-                    continue
-                found = await self._kube.get(RUNS, record.value.namespace, booking.name)
-                if found is None or found["metadata"]["uid"] != uid:
-                    last = self._runs.deleted.pop(uid, None)
-                    spent = ledger.committed(last.status.ledger).pico if last else None
-                    await record.update(partial(quota.release, uid=uid, spent=spent, now=time.time()))

@@ -5,24 +5,25 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf
 
-from cachetools import TTLCache
 from pydantic import ValidationError
 
 from boundedrun.api.fields import Json
 from boundedrun.api.run import BoundedRun
+from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.controller.metrics import Metrics
 from boundedrun.controller.runs.reconciler import RunReconciler
 from boundedrun.controller.workqueue import Item, WorkQueue
+from boundedrun.core.accounts import owners
 
 log = logging.getLogger(__name__)
 
 
 class RunIndex:
-    def __init__(self, queue: WorkQueue, metrics: Metrics, new: Callable[[Json], RunReconciler]) -> None:
-        self.deleted: TTLCache[str, BoundedRun] = TTLCache(maxsize=10_000, ttl=60)
-        """The last state of deleted runs, from which the quota learns what they spent."""
+    def __init__(
+        self, queue: WorkQueue, metrics: Metrics, books: Bookkeeper, new: Callable[[Json], RunReconciler]
+    ) -> None:
         self.on_waiting: Callable[[BoundedRun], None] = lambda _: None
-        self._queue, self._metrics, self._new = queue, metrics, new
+        self._queue, self._metrics, self._books, self._new = queue, metrics, books, new
         self._reconcilers: dict[str, RunReconciler] = {}
 
     def __contains__(self, uid: str) -> bool:
@@ -43,9 +44,10 @@ class RunIndex:
             log.exception("%s cannot be read, and is left alone", name)
             self.forget(uid)
             return
+        self._books.see(reconciler.document)
         self._queue.add(uid, Item(name, partial(self._pass, uid, reconciler), reconciler.priority))
         if gone:
-            self.deleted[uid] = reconciler.run
+            self._books.forget(uid, is_deleted=True)
             self.forget(uid)
         elif reconciler.run.status.waiting_since:
             self.on_waiting(reconciler.run)
@@ -56,13 +58,13 @@ class RunIndex:
 
     def _retire(self, uid: str) -> None:
         self._reconcilers.pop(uid, None)
+        self._books.forget(uid)
         self._queue.remove(uid)
 
     async def _pass(self, uid: str, reconciler: RunReconciler) -> float:
         with self._metrics.pass_seconds.time():
             alarm = await reconciler.reconcile()
-        status = reconciler.run.status
-        is_done = alarm == inf and status.phase == "Succeeded" and not status.ledger.grants
+        is_done = alarm == inf and owners.has_finished(reconciler.run)
         if is_done and not self._queue.is_due(uid):
             self._retire(uid)
         return alarm

@@ -1,15 +1,15 @@
-"""Wakes the runs that wait for a ladder or a quota, when something has changed that can let them in."""
+"""Wakes the runs that wait for a ladder or for room to extend, once a change can let them in."""
 
 import asyncio
 import time
 
+from boundedrun.api.fields import MAX_LINE, clip
 from boundedrun.api.reasons import Admission
 from boundedrun.api.run import BoundedRun
 from boundedrun.controller.runs.admission import Gate
 from boundedrun.controller.runs.index import RunIndex
 from boundedrun.controller.workqueue import WorkQueue
 from boundedrun.core import conditions
-from boundedrun.core.budget import ledger, quota, spend
 from boundedrun.core.routing.gate import NotAdmitted
 from boundedrun.core.run import phases
 from boundedrun.kube.documents import Unreadable
@@ -25,13 +25,17 @@ async def keep(runs: RunIndex, gate: Gate, queue: WorkQueue, ladders_changed: as
     while True:
         await nap(ladders_changed, _LOOK_EVERY_SECONDS)
         forecast = _Forecast(gate, time.time())
-        waiting = [run for run in runs if run.status.over_quota or phases.awaits_admission(run)]
-        for run in sorted(waiting, key=lambda run: run.metadata.creation_timestamp):
+        waiting = [
+            run
+            for run in runs
+            if (run.status.over_quota and not run.status.queued_since) or phases.awaits_admission(run)
+        ]
+        for run in waiting:
             try:
-                reason = forecast.refusal(run)
+                has_changed = forecast.differs(run)
             except Unreadable:
-                reason = Admission.RECORD_UNREADABLE
-            if reason != _stated_refusal(run):
+                has_changed = _stated_refusal(run) != Admission.RECORD_UNREADABLE
+            if has_changed:
                 queue.wake(run.metadata.uid)
         await asyncio.sleep(_BETWEEN_LOOKS_SECONDS)
 
@@ -42,28 +46,15 @@ class _Forecast:
     def __init__(self, gate: Gate, now: float) -> None:
         self._gate, self._now = gate, now
         self._verdicts: dict[tuple[object, ...], NotAdmitted | None] = {}
-        self._left: dict[tuple[str, str], tuple[quota.Quota, int] | None] = {}
 
-    def refusal(self, run: BoundedRun) -> str | None:
-        if (key := (run.spec.ladder, run.metadata.namespace)) not in self._left:
-            self._left[key] = self._quota_left(run)
+    def differs(self, run: BoundedRun) -> bool:
         if run.status.waiting_since and (refusal := self._check_ladder(run)):
-            return refusal.reason
-        if (known := self._left[key]) is None:
-            return None
-        record, left = known
-        spent = ledger.spent(run.status.ledger).pico if run.status.start else 0
-        spare = quota.room(record, run.metadata.uid, spent, left) - spend.declared(run).pico
-        if spare < 0:
-            return Admission.QUOTA_EXCEEDED
-        self._left[key] = record, min(spare, left)  # Younger runs are offered only what this one leaves.
-        return None
-
-    def _quota_left(self, run: BoundedRun) -> tuple[quota.Quota, int] | None:
-        if (per_day := self._gate.per_day(run)) is None:
-            return None
-        record = self._gate.quota_of(run).value
-        return record, quota.left(record, per_day, self._now)
+            return refusal.reason != _stated_refusal(run)
+        refusal = self._gate.forecast(run, self._now).refusal
+        return (
+            bool(run.status.waiting_since)
+            or (refusal and clip(refusal.message, MAX_LINE)) != run.status.over_quota
+        )
 
     def _check_ladder(self, run: BoundedRun) -> NotAdmitted | None:
         spec = run.spec
@@ -77,6 +68,4 @@ class _Forecast:
 
 def _stated_refusal(run: BoundedRun) -> str:
     admitted = conditions.find(run.status.conditions, "Admitted")
-    if run.status.over_quota and not run.status.waiting_since:
-        return Admission.QUOTA_EXCEEDED
     return admitted.reason if admitted else ""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from boundedrun.api.ledger import Amounts
+from boundedrun.api.account import Amounts
 
 UNLIMITED = 10**15
 

@@ -11,7 +11,7 @@ def exhaust(run: BoundedRun, limit: Limit, clock_stops_at: float) -> None:
     status, start = run.status, run.status.start
     if status.exhaustion is None:
         status.exhaustion, status.resumes = limit, run.spec.resumes
-    status.waiting_since = status.next_start_at = None
+    status.waiting_since = status.queued_since = status.next_start_at = None
     if start and start.exited_at is None:
         start.hit = start.hit or limit
         start.clock_stopped_at = start.clock_stopped_at or clock_stops_at
@@ -27,10 +27,10 @@ def standing(run: BoundedRun, now: float) -> Limit | None:
     return None if is_lifted else limit
 
 
-def resume_if_raised(run: BoundedRun, now: float) -> None:
-    """A budget that the quota refuses resumes nothing, so the run stays exhausted and its alert stays on."""
+def resume_if_raised(run: BoundedRun, now: float, *, is_queued: bool) -> None:
+    """A budget that is refused resumes nothing, so the alert stays on. One that is queued does resume."""
     status = run.status
-    if status.exhaustion and not standing(run, now) and not status.over_quota:
+    if status.exhaustion and not standing(run, now) and (is_queued or not status.over_quota):
         status.exhaustion, status.evictions, status.outages = None, 0, 0
 
 
@@ -64,4 +64,4 @@ def near_limit(run: BoundedRun, now: float) -> Limit | None:
 
 
 def near_wall_limit_in(run: BoundedRun, now: float) -> float:
-    return run.spec.budget.wall_time * _NEAR - spend.wall_seconds(run, now) + 0.01
+    return spend.wall_limit(run) * _NEAR - spend.wall_seconds(run, now) + 0.01

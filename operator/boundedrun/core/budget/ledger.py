@@ -1,19 +1,23 @@
 """The stored ledger: what is settled, and what is granted to replicas."""
 
 from boundedrun.api.ledger import Grant, Ledger
+from boundedrun.core.budget import account
 from boundedrun.core.budget.amount import NOTHING, UNLIMITED, Amount, total
 
 
 def spent(ledger: Ledger, *, without: str = "") -> Amount:
     """The least that has been spent: replicas may not have flushed it all."""
     used = [Amount.of(grant.used) for grant in ledger.grants if grant.id != without]
-    return total([Amount.of(ledger.settled), *used])
+    return total(
+        [Amount.of(ledger.settled), *used, account.spent(ledger.children) if ledger.children else NOTHING]
+    )
 
 
 def committed(ledger: Ledger, *, without: str = "") -> Amount:
     """The most that can have been spent."""
     worst = [_worst(grant) for grant in ledger.grants if grant.id != without]
-    return total([Amount.of(ledger.settled), *worst])
+    children = account.committed(ledger.children) if ledger.children else NOTHING
+    return total([Amount.of(ledger.settled), *worst, children])
 
 
 def find(ledger: Ledger, grant_id: str) -> Grant | None:

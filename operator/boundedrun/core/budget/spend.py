@@ -75,7 +75,7 @@ def wall_seconds(run: BoundedRun, now: float) -> float:
 
 
 def ceilings(run: BoundedRun, now: float) -> list[Ceiling]:
-    """The ceilings in force: the spec's, but with no more money than the quota has admitted.
+    """The ceilings in force: the spec's, but no higher than its account has admitted.
 
     A run that waits for its turn has been admitted nothing yet, and is shown what it asks for.
     """
@@ -83,21 +83,30 @@ def ceilings(run: BoundedRun, now: float) -> list[Ceiling]:
     admitted, is_open = status.ledger.budget.pico_usd, status.start and status.start.outcome is None
     if admitted or (is_open and status.over_quota):
         limit = limit._replace(pico=min(limit.pico, admitted))
-    return _against(run, limit, now)
+    if status.over_quota:
+        tokens, _, calls = limit.at_most(Amount.of(status.ledger.budget))
+        limit = Amount(tokens or limit.tokens, limit.pico, calls or limit.calls)
+    return _against(run, limit, wall_limit(run), now)
+
+
+def wall_limit(run: BoundedRun) -> float:
+    """The wall time in force: the spec's, unless the quota has refused to raise it."""
+    asked, admitted = run.spec.budget.wall_time, run.status.ledger.wall_seconds
+    return min(asked, admitted or asked) if run.status.over_quota else asked
 
 
 def declared_ceilings(run: BoundedRun, now: float) -> list[Ceiling]:
     """The ceilings that the spec asks for."""
-    return _against(run, declared(run), now)
+    return _against(run, declared(run), run.spec.budget.wall_time, now)
 
 
-def _against(run: BoundedRun, limit: Amount, now: float) -> list[Ceiling]:
+def _against(run: BoundedRun, limit: Amount, seconds: float, now: float) -> list[Ceiling]:
     budget, spent = run.spec.budget, ledger.spent(run.status.ledger)
-    wall, wall_limit = round(wall_seconds(run, now) * 1000), round(budget.wall_time * 1000)
+    wall, most_wall = round(wall_seconds(run, now) * 1000), round(seconds * 1000)
     return [
         Ceiling("tokens", Exhaustion.TOKENS, spent.tokens, limit.tokens, units.show_tokens),
         Ceiling("costUSD", Exhaustion.COST, spent.pico, limit.pico, units.show_usd),
-        Ceiling("wallTime", Exhaustion.WALL_TIME, wall, wall_limit, _show_time),
+        Ceiling("wallTime", Exhaustion.WALL_TIME, wall, most_wall, _show_time),
         Ceiling("attempts", Exhaustion.ATTEMPTS, run.status.spent.attempts, budget.attempts, str),
         Ceiling("calls", Exhaustion.CALLS, spent.calls, limit.calls, str),
     ]

@@ -15,10 +15,7 @@ from boundedrun.core.budget.spend import Ceiling
 _FROM_NOTHING = {"tokens": 100_000, "costUSD": units.PICO_PER_USD, "calls": 100}
 _MAX_RESUMES = 2**63 - 1
 _CENT = units.PICO_PER_USD // 100
-_MAKE_ROOM = (
-    'lower spec.budget.costUSD, have the quota on FleetLadder "{ladder}" raised, '
-    "or wait until other runs or a new day (UTC) free it"
-)
+_MAKE_ROOM = "lower spec.budget.costUSD, have the quota raised, or wait until other runs or a new day (UTC) free it"
 # After these reasons, a run that is only resumed would stop again in the same way.
 _CHANGE_FIRST: dict[str, str] = {
     Unserved.LADDER_EXHAUSTED: 'bring a rung of FleetLadder "{ladder}" back up, or add one that works',
@@ -26,7 +23,6 @@ _CHANGE_FIRST: dict[str, str] = {
     "role independent of it has used",
     Exhaustion.NO_PROGRESS: "change the goal or the agent so that it stops repeating itself, "
     "or raise spec.maxRepeats",
-    Exhaustion.QUOTA: _MAKE_ROOM,
     Unserved.REQUEST_FAILED: "change the request that every rung failed on, or add a rung that can serve it",
     Exhaustion.START_FAILED: "fix what kept the run from starting, in spec.template or in the cluster",
     Unserved.UNKNOWN_ROLE: "map the model that the agent names to one of spec.roles, in spec.aliases",
@@ -54,7 +50,7 @@ def find(run: BoundedRun, now: float) -> Remedy | None:
         return None
     limit, ceilings = _holding_limit(run, now), spend.declared_ceilings(run, now)
     cost = next(ceiling for ceiling in ceilings if ceiling.field == "costUSD")
-    make_room = _MAKE_ROOM.format(ladder=run.spec.ladder)
+    make_room = _make_room(run)
     if limit is None:
         first = "" if _fits_quota(run, cost.limit) else make_room
         if run.status.exhaustion and run.status.over_quota and run.is_current:  # Only the quota holds it now.
@@ -72,7 +68,7 @@ def find(run: BoundedRun, now: float) -> Remedy | None:
         return _impossible(limit, "spec.resumes")
     aliases = _missing_alias(run, limit)
     changes = [] if aliases else [_CHANGE_FIRST.get(limit.reason, "").format(ladder=run.spec.ladder)]
-    if not _fits_quota(run, budget.get("costUSD", cost.limit)):
+    if limit.reason == Exhaustion.QUOTA or not _fits_quota(run, budget.get("costUSD", cost.limit)):
         changes.append(make_room)
     first = "; and ".join(filter(None, dict.fromkeys(changes)))
     return Remedy(limit, first, budget, aliases, resumes=limit.ceiling is None)
@@ -99,6 +95,11 @@ def _holding_limit(run: BoundedRun, now: float) -> Limit | None:
 def _impossible(limit: Limit, field: str) -> Remedy:
     instead = f"{field} cannot pass its maximum, so make a new run from this one's handoff"
     return Remedy(limit, instead, {}, {}, resumes=False, possible=False)
+
+
+def _make_room(run: BoundedRun) -> str:
+    parent = run.spec.parent
+    return f'lower spec.budget, or extend {parent.kind} "{parent.name}"' if parent else _MAKE_ROOM
 
 
 def _fits_quota(run: BoundedRun, pico: int) -> bool:

@@ -1,9 +1,9 @@
 """A provider's limits by the UTC day. A replica books a slice ahead, so that its calls need no write."""
 
 from boundedrun.api import units
+from boundedrun.api.account import Amounts
 from boundedrun.api.fields import Model
 from boundedrun.api.ladder import Limits
-from boundedrun.api.ledger import Amounts
 from boundedrun.core.budget.amount import NOTHING, Amount, total
 
 DAY_SECONDS = 86400

@@ -1,0 +1,97 @@
+"""Does what no pass over a run will: it closes deleted holders' bookings, and notices a new day or limit."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable
+
+from pydantic import ValidationError
+
+from boundedrun.api.account import Booking
+from boundedrun.controller.accounts.bookkeeper import Bookkeeper
+from boundedrun.controller.accounts.books import Book, OwnerBook
+from boundedrun.core.accounts import owners
+from boundedrun.core.budget import account as sums
+from boundedrun.core.budget.amount import Amount
+from boundedrun.kube.documents import Gone
+from boundedrun.kube.errors import ApiError
+from boundedrun.runtime.tasks import nap
+
+log = logging.getLogger(__name__)
+
+_EVERY_SECONDS = 2
+_BETWEEN_SWEEPS_SECONDS = 0.1
+_MEMBERS_GO_SECONDS = 60
+"""How long a deleted account's booking waits for its members to go too, and so show what they spent."""
+
+
+async def _tried(step: Awaitable[None]) -> None:
+    """One account's trouble must not hold up the others."""
+    try:
+        await step
+    except (ApiError, ValidationError) as error:
+        log.warning("could not clear up after deleted runs: %s", error)
+    except Gone:
+        pass
+
+
+class Sweeper:
+    def __init__(self, books: Bookkeeper) -> None:
+        self._books, self._holders, self._due = books, books.holders, asyncio.Event()
+        books.on_deleted = self._due.set
+        books.quotas.listeners.append(lambda *_: self._due.set())
+
+    async def run(self) -> None:
+        while True:
+            await nap(self._due, _EVERY_SECONDS)
+            quotas = self._books.quotas
+            books: list[Book] = [quotas.book(namespace, []) for namespace in quotas.namespaces()]
+            books += map(OwnerBook, self._holders.accounts())
+            await _tried(quotas.absorb_old_records())
+            for book in books:
+                await _tried(self._sweep(book))
+            await _tried(self._move_lines())
+            await asyncio.sleep(_BETWEEN_SWEEPS_SECONDS)
+
+    async def _sweep(self, book: Book) -> None:
+        for uid, booking in book.stored.bookings.items():
+            if uid not in self._holders.documents:
+                await self._close_if_over(book, uid, booking)
+
+    async def _close_if_over(self, book: Book, uid: str, booking: Booking) -> None:
+        if deleted := self._holders.deleted.get(uid):
+            if self._has_members(uid) and time.time() < deleted.at + _MEMBERS_GO_SECONDS:
+                return
+            spent = self._spent_by_deleted(uid)
+        elif found := await self._holders.fetch(booking.kind, book.namespace, booking.name, uid):
+            if not owners.has_finished(found) or uid in self._holders.documents:
+                return
+            spent = owners.committed(found)
+        else:  # If it was deleted while we were away, it may have spent its whole budget.
+            spent = self._spent_by_deleted(uid)
+        await book.document.update(lambda draft: book.close(draft, uid, spent, time.time()))
+
+    def _has_members(self, uid: str) -> bool:
+        deleted = self._holders.deleted.get(uid)
+        account = owners.account_of(deleted.last) if deleted else None
+        members = account.bookings if account else {}
+        return any(member in self._holders.documents or self._has_members(member) for member in members)
+
+    def _spent_by_deleted(self, uid: str) -> Amount | None:
+        if (deleted := self._holders.deleted.get(uid)) is None:
+            return None
+        last = deleted.last.model_copy(deep=True)
+        if account := owners.account_of(last):
+            for member in list(account.bookings):
+                sums.close(account, member, self._spent_by_deleted(member))
+        return owners.committed(last)
+
+    async def _move_lines(self) -> None:
+        lines = self._books.lines
+        for key in lines.occupied():
+            first = lines.first(key)
+            if first and first.uid not in self._holders.documents:
+                found = await self._holders.fetch(first.kind, first.namespace, first.name, first.uid)
+                if found is None or owners.has_finished(found):
+                    self._books.leave(first.uid)
+            self._books.offer(key)
