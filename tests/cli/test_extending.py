@@ -59,7 +59,7 @@ def test_a_stopped_run_is_not_extended_past_the_quota_either(cli, refused, lab):
     lab.run(["true"], costUSD=1, suspend=True).wait(phase="Suspended")
 
     for verb in ("extend", "resume"):
-        assert "daily quota" in refused(verb, "run", "--cost", 50)
+        assert "quota" in refused(verb, "run", "--cost", 50)
         assert budget(cli)["costUSD"] == 1
         cli("wait", "run", code=4)
 

@@ -20,7 +20,7 @@ def test_after_a_refused_extension_everything_shows_the_admitted_budget(lab):
     dear_ladder(lab)
     run = lab.idle(costUSD=2.25)
     run.patch(budget={"costUSD": 50})
-    assert "$7.75 is left" in run.wait()["overQuota"]
+    assert "waiting cannot change that" in run.wait()["overQuota"]
 
     run.chat(max_tokens=400).raise_for_status()
 

@@ -7,11 +7,13 @@ import click
 
 from boundedrun.api import units
 from boundedrun.api.fields import Json
+from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.steering import derived_ceilings, run_state
+from boundedrun.cli.views.escape import one_line
 from boundedrun.cli.views.output import note
 from boundedrun.core.budget import spend
 from boundedrun.core.budget.amount import UNLIMITED
@@ -76,9 +78,11 @@ def changes(before: BoundedRun, after: BoundedRun) -> str:
 
 
 def _confirm(cluster: Cluster, before: BoundedRun, after: BoundedRun) -> BoundedRun:
-    """Waits for the operator to put a higher cost to the quota, and takes it back if it is refused."""
+    """Waits for the operator to put a higher budget to the quota, and takes it back if it is refused."""
     name = after.metadata.name
-    if after.spec.budget.cost_usd <= before.spec.budget.cost_usd:
+    old, new = map(run_state.ceilings_by_field, (before, after))
+    limited = ("costUSD", "wallTime", *(("tokens", "calls") if after.spec.parent else ()))
+    if all(new[field] <= old[field] for field in limited):
         return after
     run, deadline = after, time.monotonic() + _OPERATOR_SECONDS
     while run.status.observed_generation < after.metadata.generation:
@@ -87,21 +91,35 @@ def _confirm(cluster: Cluster, before: BoundedRun, after: BoundedRun) -> Bounded
             return after
         time.sleep(_POLL_SECONDS)  # Not a watch: the right to get and patch a run is enough to extend it.
         run = runs.get(cluster, name)
-    if refusal := run.status.over_quota or _past_the_room(run):
+    if run.status.queued_since:
+        note(f"{name} is queued: {one_line(run.status.message)}.")
+    elif refusal := _refusal(run, before):
         runs.edit(cluster, name, lambda current: _taken_back(current, before, after))
-        raise Failure(f"{name} was not extended: {refusal}. Ask for less, or have the quota raised.")
+        raise Failure(f"{name} was not extended: {refusal}. Ask for less, or {_more_room(run)}.")
     return after
 
 
-def _past_the_room(run: BoundedRun) -> str | None:
+def _more_room(run: BoundedRun) -> str:
+    return f"extend {run.spec.parent.name} first" if run.spec.parent else "have the quota raised"
+
+
+def _refusal(run: BoundedRun, before: BoundedRun) -> str | None:
     """A run that is stopped asks nothing of the quota yet, but its status says how much it could have."""
+    if _never_fits(run, before):
+        return run.status.message
+    if run.status.over_quota or run.spec.budget.cost_usd <= before.spec.budget.cost_usd:
+        return run.status.over_quota
     room, cost = run.status.quota_room, units.to_pico(run.spec.budget.cost_usd)
     if room is None or cost <= room:
         return None
-    return (
-        f"budget.costUSD of {units.show_usd(cost)} does not fit the daily quota on FleetLadder "
-        f'"{run.spec.ladder}", which has room for {units.show_usd(room)}'
-    )
+    account = run.spec.parent.name if run.spec.parent else "the quota"
+    asked, most = units.show_usd(cost), units.show_usd(room)
+    return f"budget.costUSD of {asked} does not fit {account}, which has room for {most}"
+
+
+def _never_fits(run: BoundedRun, before: BoundedRun) -> bool:
+    """Whether the extension has made a waiting run fail."""
+    return run.status.reason == Exhaustion.QUOTA and not before.status.exhaustion
 
 
 def _taken_back(current: BoundedRun, before: BoundedRun, after: BoundedRun) -> Json:
@@ -114,6 +132,8 @@ def _taken_back(current: BoundedRun, before: BoundedRun, after: BoundedRun) -> J
     }
     annotations = {derived_ceilings.ANNOTATION: before.metadata.annotations.get(derived_ceilings.ANNOTATION)}
     spec = _budget(lowered) | ({"suspend": True} if before.spec.suspend else {})
+    if _never_fits(current, before):
+        spec["resumes"] = current.spec.resumes + 1
     return {"metadata": {"annotations": annotations}, "spec": spec}
 
 

@@ -79,12 +79,14 @@ def spent(record: Quota, period: str, ladder: str | None, now: float) -> int:
         return record.spent_in_month if _month(record.day * DAY_SECONDS) >= _month(now) else 0
     if record.day < now // DAY_SECONDS:
         return 0
-    return record.spent if ladder is None else record.spent_by_ladder.get(ladder, 0)
+    return record.spent if ladder is None else record.spent_by_ladder.get(_declared(ladder), 0)
 
 
 def booked(record: Quota, ladder: str | None) -> int:
     return sum(
-        sums.amount_of(each).pico for each in record.bookings.values() if ladder in (None, each.ladder)
+        sums.amount_of(each).pico
+        for each in record.bookings.values()
+        if ladder is None or _declared(ladder) == _declared(each.ladder)
     )
 
 
@@ -129,8 +131,14 @@ def _turn_to(record: Quota, now: float) -> None:
 
 
 def _add(record: Quota, ladder: str, pico: int) -> None:
+    ladder = _declared(ladder)
     record.spent_in_month = min(record.spent_in_month + pico, _MOST_STORED)
     record.spent_by_ladder[ladder] = min(record.spent_by_ladder.get(ladder, 0) + pico, _MOST_STORED)
+
+
+def _declared(ladder: str) -> str:
+    """`--local` stores each version of a ladder file under its own name. They share one quota."""
+    return ladder.partition(".local-")[0]
 
 
 def _month(instant: float) -> int:

@@ -15,7 +15,9 @@ from boundedrun.core.budget.spend import Ceiling
 _FROM_NOTHING = {"tokens": 100_000, "costUSD": units.PICO_PER_USD, "calls": 100}
 _MAX_RESUMES = 2**63 - 1
 _CENT = units.PICO_PER_USD // 100
-_MAKE_ROOM = "lower spec.budget.costUSD, have the quota raised, or wait until other runs or a new day (UTC) free it"
+_MAKE_ROOM = (
+    "lower spec.budget.costUSD, have the quota raised, or wait until other runs or a new day (UTC) free it"
+)
 # After these reasons, a run that is only resumed would stop again in the same way.
 _CHANGE_FIRST: dict[str, str] = {
     Unserved.LADDER_EXHAUSTED: 'bring a rung of FleetLadder "{ladder}" back up, or add one that works',
