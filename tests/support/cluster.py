@@ -42,6 +42,7 @@ KINDS = {
     "runs": ("boundedrun.dev/v1alpha1", "boundedruns"),
     "batches": ("boundedrun.dev/v1alpha1", "boundedbatches"),
     "ladders": ("boundedrun.dev/v1alpha1", "fleetladders"),
+    "quotas": ("boundedrun.dev/v1alpha1", "budgetquotas"),
     "claims": ("v1", "persistentvolumeclaims"),
     "jobs": ("batch/v1", "jobs"),
     "cronjobs": ("batch/v1", "cronjobs"),

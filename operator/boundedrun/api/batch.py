@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
+from boundedrun.api.account import SubAccount
 from boundedrun.api.fields import (
     GROUP,
     Conditions,
@@ -195,6 +196,8 @@ class BatchStatus(Model):
     """Set while any ceiling is 80% used and items are left."""
     item_reasons: Annotated[dict[str, int], Field(max_length=32)] = {}
     """How many items are exhausted for each reason."""
+    account: SubAccount = Field(default_factory=SubAccount)
+    """The exact amounts that items have spent and booked."""
     turns: Turns = Field(default_factory=Turns)
     """Which items have had a run."""
     running_since: Time | None = None

@@ -6,6 +6,7 @@ from boundedrun.api import units
 from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.fields import GROUP, VERSION, Json, Model
 from boundedrun.api.ladder import FleetLadder
+from boundedrun.api.quota import BudgetQuota
 from boundedrun.api.run import BoundedRun
 
 
@@ -36,6 +37,13 @@ _BATCH_COLUMNS = [
     _AGE,
     _column("Message", ".status.message", wide=True),
 ]
+_QUOTA_COLUMNS = [
+    _column("Today", ".status.today.summary"),
+    _column("Month", ".status.thisMonth.summary"),
+    _column("Running", ".status.running", type_="integer"),
+    _column("Queued", ".status.queued", type_="integer"),
+    _AGE,
+]
 _LADDER_COLUMNS = [
     _column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
     _column("Up", ".status.rungsUp"),
@@ -50,6 +58,7 @@ def definitions() -> list[Json]:
         _definition(BoundedRun, "Namespaced", ["br", "brun"], _RUN_COLUMNS),
         _definition(FleetLadder, "Cluster", ["fl", "ladder", "ladders"], _LADDER_COLUMNS),
         _definition(BoundedBatch, "Namespaced", ["bb", "bbatch"], _BATCH_COLUMNS),
+        _definition(BudgetQuota, "Namespaced", ["bq"], _QUOTA_COLUMNS),
     ]
 
 

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, WithJsonSchema
 
+from boundedrun.api.account import Amounts
 from boundedrun.api.fields import GROUP, Clipped, Conditions, Line, Metadata, Model, Paragraph, Time, Word
-from boundedrun.api.ledger import Amounts, Ledger, Provenance
+from boundedrun.api.ledger import Ledger, Provenance
 from boundedrun.api.run_spec import MAX_INBOX, RunSpec
 
 ACKNOWLEDGED = f"{GROUP}/acknowledged"
@@ -205,6 +206,10 @@ class Start(Model):
     """The one pod that may run. It is held by a scheduling gate until it is named here."""
     pod_named_at: Time | None = None
     """When `pod` was set. `spec.startTimeout` counts from here."""
+    queued_since: Time | None = None
+    """Set while its Job or pod waits for a queue, a node or a ResourceQuota."""
+    dequeued_at: Time | None = None
+    """When the last such wait ended. `spec.startTimeout` counts from no earlier."""
     replaced_pods: Annotated[list[Line], Field(max_length=MAX_REPLACED_PODS)] = []
     """The latest pods that were deleted because the Job was suspended."""
     token_hash: Word | None = None
@@ -413,7 +418,9 @@ class RunStatus(Model):
     outages: int = 0
     """How many starts in a row ended because no rung could serve a call."""
     waiting_since: Time | None = None
-    """When the run began to wait for its ladder or quota."""
+    """When the run began to wait for its ladder."""
+    queued_since: Time | None = None
+    """When the run began to wait for its quota, its batch or its parent to have room."""
     next_start_at: Time | None = None
     """When the next start is due, after one that failed."""
     verify: VerifyResult | None = None
@@ -433,9 +440,9 @@ class RunStatus(Model):
     notified: Annotated[list[Word], Field(max_length=4)] | None = None
     """The news of this run that has been queued for the recipients in its ladder's `notify`."""
     over_quota: Line | None = None
-    """Why the quota does not admit `spec.budget.costUSD`. Meanwhile `ledger.budget` is in force."""
+    """Why its quota, batch or parent does not admit `spec.budget`. Meanwhile `ledger.budget` is in force."""
     quota_room: int | None = None
-    """While exhausted: the highest `budget.costUSD` that the quota had room for, in 10^-12 dollars."""
+    """While exhausted: the highest `budget.costUSD` that there was room for, in 10^-12 dollars."""
 
     @property
     def open_start(self) -> Start | None:

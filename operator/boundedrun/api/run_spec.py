@@ -6,6 +6,7 @@ from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, model_va
 
 from boundedrun import presets
 from boundedrun.api import units
+from boundedrun.api.account import Parent
 from boundedrun.api.fields import (
     Dollars,
     Duration,
@@ -233,6 +234,7 @@ _RULES = [
     _fixed("workspace", "it holds the run's work"),
     _fixed("agent", "the workspace holds its session"),
     _fixed("change", "the record of who built and graded is kept under it"),
+    _fixed("parent", "the run's budget is booked from it"),
     _fixed("ladder", "the quota is kept under it; edit the ladder to swap models"),
     Rule(
         "!has(self.verify) || !has(self.verify.protect) || size(self.verify.protect) == 0 "
@@ -308,7 +310,11 @@ class RunSpec(Model):
     resumes: Annotated[int, Field(ge=0)] = 0
     """Raise it by one to resume a run that was exhausted by something other than its budget."""
     start_timeout: PositiveSpan = 300
-    """How long to wait for a ladder, a live rung, quota, or a pod that cannot start."""
+    """How long to wait for a ladder, a live rung, or a pod that cannot start."""
+    queue_timeout: PositiveSpan = 86400
+    """How long to wait for quota, a slot, a queue such as Kueue, or a node."""
+    parent: Parent | None = None
+    """Set by the operator on a batch's items and a run's children, which book their budgets from it."""
     grace_period: Span = 30
     """How long a stopped agent has to checkpoint before it is cancelled."""
     ttl_seconds_after_success: Annotated[int, Field(ge=0), _AT_MOST_TEN_YEARS] | None = None

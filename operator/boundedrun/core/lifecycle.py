@@ -1,9 +1,12 @@
 """The life of a run, as one pure function from the run and the cluster's facts to its next status."""
 
+from boundedrun.api import units
 from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun, Limit
 from boundedrun.core.budget import exhaustion, ledger, spend
+from boundedrun.core.budget.amount import NOTHING, Amount
 from boundedrun.core.handoff import briefing
+from boundedrun.core.routing.gate import NotAdmitted
 from boundedrun.core.run import checkpoints, phases, size
 from boundedrun.core.start import external, pause, stages
 from boundedrun.core.start.facts import Clock, Facts
@@ -47,9 +50,9 @@ def asks_for_budget(run: BoundedRun, now: float) -> bool:
 
 
 def may_still_spend(run: BoundedRun, clock: Clock) -> bool:
-    """Whether a stopped run can still spend, because a gateway holds a grant or its summary is due."""
+    """Whether a stopped run can still spend, through a grant, a child or a summary that is due."""
     status = run.status
-    if status.ledger.grants:
+    if status.ledger.grants or (status.ledger.children and status.ledger.children.bookings):
         return True
     if not (run.spec.summarizes and status.exhaustion) or (status.summary and status.summary.written_by):
         return False
@@ -73,11 +76,13 @@ def _move(run: BoundedRun, facts: Facts) -> None:
     status.safeguards.independence = facts.independence
     status.over_quota = facts.quota.refusal.message if facts.quota.refusal else None
     if start := status.open_start:
+        if facts.quota.is_orphan and facts.quota.refusal and start.exited_at is None:
+            start.hit = start.hit or _refused(facts.quota.refusal, now)
         stages.follow(run, start, external.observe(run, start, facts) if run.spec.is_external else facts)
     if status.start and status.start.outcome == "Completed":
         status.exhaustion = status.near_limit = status.over_quota = status.start.token_hash = None
         return
-    exhaustion.resume_if_raised(run, now)
+    exhaustion.resume_if_raised(run, now, is_queued=facts.quota.is_queued and not status.open_start)
     _admit_budget(run, facts)
     pause.lift_if_extended(run, now)
     status.near_limit = exhaustion.near_limit(run, now)
@@ -87,18 +92,20 @@ def _move(run: BoundedRun, facts: Facts) -> None:
 
 def _admit_budget(run: BoundedRun, facts: Facts) -> None:
     stored, budget = run.status.ledger, spend.declared(run)
-    if facts.quota.pico is not None:
-        # An extension that the quota refuses takes nothing away from a start that is under way.
-        kept = stored.budget.pico_usd if run.status.open_start or run.status.exhaustion else 0
-        budget = budget._replace(pico=min(budget.pico, max(facts.quota.pico, kept)))
-    stored.budget, stored.wall_seconds = budget.stored(), run.spec.budget.wall_time
+    if facts.quota.budget is not None:
+        # An extension that is refused takes nothing away from a start that is under way.
+        kept = Amount.of(stored.budget) if run.status.open_start or run.status.exhaustion else NOTHING
+        budget = budget.at_most(facts.quota.budget.at_least(kept))
+    seconds = run.spec.budget.wall_time
+    stored.budget = budget.stored()
+    stored.wall_seconds = seconds if seconds <= facts.quota.longest else min(seconds, stored.wall_seconds)
     stored.kept_back = spend.kept_for_summary(budget).stored() if run.spec.summarizes else None
 
 
 def _try_to_start(run: BoundedRun, facts: Facts) -> None:
     status, clock = run.status, facts.clock
     # A run whose extension was refused still holds its earlier booking, and starts again under that.
-    quota_refusal = None if facts.quota.pico else facts.quota.refusal
+    quota_refusal = None if facts.quota.slots else facts.quota.refusal
     if status.start and not status.token_secret:
         status.start.token_hash = None
     if used_up := exhaustion.used_up(run, spend.ceilings(run, clock.now)):
@@ -107,16 +114,33 @@ def _try_to_start(run: BoundedRun, facts: Facts) -> None:
             limit.message += f"; the last start: {status.history[-1].message}"
         exhaustion.exhaust(run, limit, clock.now)
     elif run.spec.suspend or (status.next_start_at and not clock.passed(status.next_start_at)):
-        status.waiting_since = None
-    elif refusal := facts.ladder_refusal or quota_refusal:
-        status.next_start_at, status.waiting_since = None, status.waiting_since or clock.now
+        status.waiting_since = status.queued_since = None
+    elif refusal := facts.ladder_refusal:
+        status.next_start_at = status.queued_since = None
+        status.waiting_since = status.waiting_since or clock.now
         if clock.passed(status.waiting_since + run.spec.start_timeout):
-            limit = Limit(reason=refusal.exhausts_as, message=refusal.message, at=clock.now)
-            exhaustion.exhaust(run, limit, clock.now)
+            exhaustion.exhaust(run, _refused(refusal, clock.now), clock.now)
+    elif quota_refusal:
+        _wait_in_line(run, quota_refusal, facts)
     elif too_large := size.too_large_to_start(run, clock.now):
         exhaustion.exhaust(run, too_large, clock.now)
     else:
         stages.begin(run, facts)
+
+
+def _wait_in_line(run: BoundedRun, refusal: NotAdmitted, facts: Facts) -> None:
+    status, now, timeout = run.status, facts.clock.now, run.spec.queue_timeout
+    status.next_start_at = status.waiting_since = None
+    status.queued_since = status.queued_since or now
+    if facts.quota.is_final:
+        exhaustion.exhaust(run, _refused(refusal, now), now)
+    elif facts.clock.passed(status.queued_since + timeout):
+        message = f"its turn did not come within {units.show_duration(timeout)}: {refusal.message}"
+        exhaustion.exhaust(run, _refused(refusal._replace(message=message), now), now)
+
+
+def _refused(refusal: NotAdmitted, now: float) -> Limit:
+    return Limit(reason=refusal.exhausts_as, message=refusal.message, at=now)
 
 
 def _refresh_wall_time(run: BoundedRun, facts: Facts) -> None:

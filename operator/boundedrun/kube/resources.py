@@ -16,6 +16,7 @@ class Resource:
 
 RUNS = Resource("boundedrun.dev/v1alpha1", "boundedruns")
 BATCHES = Resource("boundedrun.dev/v1alpha1", "boundedbatches")
+QUOTAS = Resource("boundedrun.dev/v1alpha1", "budgetquotas")
 LADDERS = Resource("boundedrun.dev/v1alpha1", "fleetladders")
 JOBS = Resource("batch/v1", "jobs")
 LEASES = Resource("coordination.k8s.io/v1", "leases")

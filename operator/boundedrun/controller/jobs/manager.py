@@ -9,6 +9,7 @@ from boundedrun.api.run import MAX_VERIFY_OUTPUT, BoundedRun, Stage, Start
 from boundedrun.controller.jobs import causes, labels, manifests, pod_status
 from boundedrun.controller.jobs.inventory import Inventory
 from boundedrun.controller.jobs.manifests import DEADLINE_SLACK_SECONDS, Installation
+from boundedrun.core.budget import spend
 from boundedrun.core.start import verify_pod
 from boundedrun.core.start.facts import Clock, PodStatus
 from boundedrun.kube.client import Kube
@@ -152,7 +153,7 @@ class JobManager:
         """The Job's deadline counts from its start or resume, and the wall time from the first container."""
         if job.raw is None or job.status.queued:
             return
-        left = run.spec.budget.wall_time - start.clock_offset + (run.spec.pause if start.paused_until else 0)
+        left = spend.wall_limit(run) - start.clock_offset + (run.spec.pause if start.paused_until else 0)
         since = job.raw["status"]["since"]
         current = job.raw["spec"]["activeDeadlineSeconds"] or 0
         wanted = math.ceil((start.started_at or clock.now) - since + left + DEADLINE_SLACK_SECONDS)

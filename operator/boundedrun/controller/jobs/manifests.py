@@ -11,6 +11,7 @@ from boundedrun.api.run import BoundedRun, ModelCard, Start
 from boundedrun.api.run_spec import Verify
 from boundedrun.controller.jobs import labels, preset_container
 from boundedrun.controller.jobs.model_variables import model_variables
+from boundedrun.core.budget import spend
 from boundedrun.core.handoff import briefing
 from boundedrun.core.handoff.briefing import WORKSPACE_PATH
 from boundedrun.core.start import external, inheritance, verify_pod
@@ -98,7 +99,7 @@ def agent_job(run: BoundedRun, start: Start, setup: Installation) -> Json:
         guard = _guard(agent, setup, ["record", *run.spec.verify.protect])
         _connect(guard, run, start, setup)
         spec["initContainers"].append(guard)
-    seconds_left = run.spec.budget.wall_time - start.wall_seconds_before
+    seconds_left = spend.wall_limit(run) - start.wall_seconds_before
     if not run.spec.is_bound_to_a_node:
         spec["schedulingGates"] = [*(spec.get("schedulingGates") or []), {"name": labels.GATE}]
     return _job(run, start.job, template, seconds_left + DEADLINE_SLACK_SECONDS)
@@ -118,7 +119,7 @@ def verify_job(run: BoundedRun, start: Start, check: Verify, setup: Installation
         spec["initContainers"].insert(0, _guard(agent, setup, ["check", *pairs]))
         # Compiled Python is left out of the digests, so it must not be what runs.
         _set_variables(agent, {"PYTHONPYCACHEPREFIX": "/nonexistent", "PYTHONDONTWRITEBYTECODE": "1"})
-    seconds = check.timeout + run.spec.start_timeout + DEADLINE_SLACK_SECONDS
+    seconds = check.timeout + run.spec.queue_timeout + run.spec.start_timeout + DEADLINE_SLACK_SECONDS
     return _job(run, verify_job_name(start), template, seconds)
 
 

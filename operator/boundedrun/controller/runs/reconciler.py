@@ -107,11 +107,12 @@ class RunReconciler:
             job.status if job else PodStatus(exists=await self._has_token_secret(run)),
             self._launch_error,
         )
+        pod = replace(pod, detail=str(error)) if error and not pod.exists else pod
         return Facts(
             clock=clock,
             chance=random.random(),
             token_hash=lambda number: tokens.digest(_token(run, number)),
-            pod=replace(pod, detail=str(error)) if error and not pod.exists else pod,
+            pod=replace(pod, lacks_room=pod.started_at is None and causes.is_lack_of_room(pod.detail)),
             verify_output=await self._jobs.output(job) if job and job.is_verify and not pod.live else "",
             job_refused=str(error) if error and _is_lasting(error) else None,
             ladder_refusal=ladder_refusal,
@@ -146,7 +147,7 @@ class RunReconciler:
             if job and job.status.live:
                 await self._steer(run, start, job, clock)
         elif not lifecycle.wants_to_run(run, clock.now) and not lifecycle.may_still_spend(run, clock):
-            await self._gate.release(run, clock.now)
+            await self._gate.release(run)
         if run.status.start and not run.spec.is_external:
             await self._jobs.prune(run, run.status.start)
 

@@ -50,6 +50,8 @@ def _all(run: BoundedRun) -> Iterator[Event]:
     admitted = conditions.find(status.conditions, "Admitted")
     if admitted and phases.awaits_admission(run) and admitted.reason != Admission.PROBING:
         yield Event(admitted.last_transition_time, True, admitted.reason, admitted.message)
+    if status.queued_since:
+        yield Event(status.queued_since, False, "Queued", status.message)
     if start and start.launched:
         made = f"made Job {start.job}" if start.job else f"its token is in Secret {status.token_secret}"
         yield Event(start.created_at, False, "Started", f"start {start.number}: {made}")

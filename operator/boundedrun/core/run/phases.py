@@ -13,7 +13,7 @@ from boundedrun.core.start.facts import Facts, PodStatus
 TRANSITIONS: dict[tuple[Phase, Phase], str] = {
     ("Pending", "Running"): "the gate opens",
     ("Pending", "Suspended"): "spec.suspend",
-    ("Pending", "Exhausted"): "no budget left, or startTimeout",
+    ("Pending", "Exhausted"): "no budget left, or a timeout",
     ("Running", "Pending"): "failed or evicted: back off",
     ("Running", "Suspended"): "stopped at a checkpoint",
     ("Running", "Exhausted"): "a limit is hit",
@@ -41,7 +41,7 @@ def describe(run: BoundedRun, facts: Facts) -> None:
     def put(type_: str, holds: bool, why: str = reason, text: str = "") -> None:
         set_condition(status.conditions, type_, holds, why, text, run.metadata.generation, facts.clock.now)
 
-    refusal = facts.refusal if status.waiting_since else None
+    refusal = facts.refusal if status.waiting_since or status.queued_since else None
     if phase in ("Running", "Exhausted"):
         refusal = facts.quota.refusal
     if refusal:
@@ -60,7 +60,9 @@ def describe(run: BoundedRun, facts: Facts) -> None:
 
 
 def awaits_admission(run: BoundedRun) -> bool:
-    """Whether a change to its ladder or quota could let the run, or its extension, in."""
+    """Whether the run waits for its ladder, or for room to extend. A queued run is woken by its line."""
+    if run.status.queued_since:
+        return False
     admitted = find(run.status.conditions, "Admitted")
     return run.status.phase in ("Pending", "Running") and (admitted is None or admitted.status == "False")
 
@@ -93,6 +95,8 @@ def _phase(run: BoundedRun, facts: Facts) -> tuple[Phase, str, str]:
         if facts.pod.queued and start.started_at is None and start.stop_asked_at is None:
             message = f"start {start.number}: Job {start.job} is suspended, as by a queue"
             return "Pending", Activity.QUEUED, message
+        if facts.pod.lacks_room and start.stage < Stage.RUNNING:
+            return "Pending", Activity.QUEUED, f"start {start.number}: {facts.pod.detail}"
         return "Running", *_activity(run, start, facts.pod)
     if run.spec.suspend:
         return "Suspended", Activity.SUSPENDED, "spec.suspend is set"
@@ -101,7 +105,7 @@ def _phase(run: BoundedRun, facts: Facts) -> tuple[Phase, str, str]:
         return "Pending", Activity.BACKING_OFF, message
     refusal = facts.refusal
     assert refusal, "a run that nothing holds back has been started"
-    return "Pending", refusal.reason, refusal.message
+    return "Pending", Activity.QUEUED if status.queued_since else refusal.reason, refusal.message
 
 
 def _activity(run: BoundedRun, start: Start, pod: PodStatus) -> tuple[Activity, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from boundedrun.api.run import ModelCard
+from boundedrun.core.accounts.booking import NO_ACCOUNT, Booked
 from boundedrun.core.routing.gate import NotAdmitted
 
 
@@ -18,6 +19,8 @@ class PodStatus:
     """A container is running, or may yet."""
     queued: bool = False
     """The Job is suspended, as Kueue keeps it until its turn."""
+    lacks_room: bool = False
+    """No node or ResourceQuota has room for it yet."""
     refused: bool = False
     """The cluster's admission control will never accept the pod."""
     main_began: bool = False
@@ -59,17 +62,6 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class Booked:
-    """The answer of a namespace's quota to a run. Amounts are in 10^-12 dollars."""
-
-    pico: int | None = None
-    """The budget that the quota covers. None if there is no quota."""
-    refusal: NotAdmitted | None = None
-    room: int | None = None
-    """For a run that was refused, or did not ask: the highest budget that the quota would take."""
-
-
-@dataclass(frozen=True)
 class Facts:
     clock: Clock
     chance: float = 0
@@ -84,7 +76,8 @@ class Facts:
     ladder_refusal: NotAdmitted | None = None
     model: ModelCard | None = None
     """What a new start would be told of its first role."""
-    quota: Booked = Booked()
+    quota: Booked = NO_ACCOUNT
+    """The answer of the run's quota, batch or parent."""
     independence: str = "NotApplicable"
     reported: bool = True
     """Whether every live gateway has written all that it saw of the start whose agent has exited."""

@@ -43,7 +43,7 @@ def begin(run: BoundedRun, facts: Facts) -> None:
     )
     if run.spec.is_external:
         external.carry_over(run, status.start, earlier)
-    status.waiting_since = status.next_start_at = None
+    status.waiting_since = status.queued_since = status.next_start_at = None
     verify_pod.follow_spec(run)
 
 
@@ -115,26 +115,41 @@ def _enforce_limits(run: BoundedRun, start: Start, facts: Facts) -> None:
     if start.hit and pause.is_paused(run, clock.now):  # It has been waiting since, however late we see it.
         until = start.hit.at
     if start.started_at is not None:
-        allowed = max(run.spec.budget.wall_time, run.status.ledger.wall_seconds) - start.clock_offset
+        allowed = max(spend.wall_limit(run), run.status.ledger.wall_seconds) - start.clock_offset
         until = min(until, start.started_at + allowed)
-        clock.wake_at(start.started_at + run.spec.budget.wall_time - start.clock_offset)
+        clock.wake_at(start.started_at + spend.wall_limit(run) - start.clock_offset)
     asked_at = start.pod_named_at or start.created_at
     what = "the token's Secret" if run.spec.is_external else "the agent's pod"
-    stuck = _stuck(run, what, asked_at, start.launched, facts)
+    stuck = _stuck(run, start, what, asked_at, start.launched, facts)
     if limit := start.hit or exhaustion.passed_limit(run, until) or stuck:
         exhaustion.exhaust(run, limit.model_copy(update={"at": clock.now}), until)
 
 
-def _stuck(run: BoundedRun, what: str, asked_at: float, launched: bool, facts: Facts) -> Limit | None:
+def _stuck(
+    run: BoundedRun, start: Start, what: str, asked_at: float, launched: bool, facts: Facts
+) -> Limit | None:
     pod, timeout = facts.pod, run.spec.start_timeout
+    if pod.queued or pod.lacks_room:
+        return _queued_too_long(run, start, what, facts)
+    if start.queued_since is not None:
+        start.queued_since, start.dequeued_at = None, facts.clock.now
     # Until the Job exists, `detail` is why making it failed. A Job that we have yet to try is not stuck.
     since = pod.blocked_since if launched else (asked_at if pod.detail else None)
     if refusal := (pod.refused and pod.detail) if launched else facts.job_refused:
         message = f"{what} was refused: {refusal}"
-    elif since is not None and not pod.queued and facts.clock.passed(max(since, asked_at) + timeout):
+    elif since is not None and facts.clock.passed(max(since, asked_at, start.dequeued_at or 0) + timeout):
         message = f"{what} did not start within {units.show_duration(timeout)}: {pod.detail}"
     else:
         return None
+    return Limit(reason=Exhaustion.START_FAILED, message=message, at=facts.clock.now)
+
+
+def _queued_too_long(run: BoundedRun, start: Start, what: str, facts: Facts) -> Limit | None:
+    start.queued_since, timeout = start.queued_since or facts.clock.now, run.spec.queue_timeout
+    if not facts.clock.passed(start.queued_since + timeout):
+        return None
+    why = "its Job is suspended, as by a queue" if facts.pod.queued else facts.pod.detail
+    message = f"{what} did not get its turn within {units.show_duration(timeout)}: {why}"
     return Limit(reason=Exhaustion.START_FAILED, message=message, at=facts.clock.now)
 
 
@@ -154,7 +169,7 @@ def _stop_if_asked(run: BoundedRun, start: Start, facts: Facts) -> None:
     if start.started_at is None or (start.hit and start.hit.reason == Exhaustion.START_FAILED):
         cancel_at = start.stop_asked_at
     else:  # The grace period never extends the wall time.
-        cancel_at = min(cancel_at, start.started_at + run.spec.budget.wall_time - start.clock_offset)
+        cancel_at = min(cancel_at, start.started_at + spend.wall_limit(run) - start.clock_offset)
     if facts.pod.exit_code is None and facts.clock.passed(cancel_at):
         start.cancelled_at = facts.clock.now
 
@@ -191,7 +206,7 @@ def _follow_verify(run: BoundedRun, start: Start, check: Verify, facts: Facts) -
     pod, clock = facts.pod, facts.clock
     start.verify_launched = start.verify_launched or pod.exists
     asked_at = start.verify_created_at or 0
-    if limit := _stuck(run, "the verify pod", asked_at, start.verify_launched, facts):
+    if limit := _stuck(run, start, "the verify pod", asked_at, start.verify_launched, facts):
         limit.message += verify_pod.note_on_edits(run)
         exhaustion.exhaust(run, limit, clock.now)
         outcomes.record(run, start, Ending("NeverStarted", limit.message), facts)
