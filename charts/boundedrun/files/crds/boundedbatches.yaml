@@ -505,7 +505,7 @@ spec:
                     type: integer
                     format: int64
                   startTimeout:
-                    description: How long to wait for a ladder, a live rung, quota, or a pod that cannot start.
+                    description: How long to wait for a ladder, a live rung, or a pod that cannot start.
                     maxLength: 48
                     type: string
                     x-kubernetes-validations:
@@ -514,6 +514,41 @@ spec:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
                     default: 5m
+                  queueTimeout:
+                    description: How long to wait for quota, a slot, a queue such as Kueue, or a node.
+                    maxLength: 48
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit (s, m, h or d), such as 90s, 30m or 1h30m
+                      rule: self.matches(r'^([0-9]{1,7}(\.[0-9]{1,3})?[smhd]){1,4}$')
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
+                    default: 24h
+                  parent:
+                    description: Set by the operator on a batch's items and a run's children, which book their budgets
+                      from it.
+                    properties:
+                      kind:
+                        description: Its kind.
+                        enum:
+                        - BoundedBatch
+                        - BoundedRun
+                        type: string
+                      name:
+                        description: Its name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      uid:
+                        description: Its UID. An object made again under the same name is another one.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    - uid
+                    type: object
                   gracePeriod:
                     description: How long a stopped agent has to checkpoint before it is cancelled.
                     maxLength: 48
@@ -558,6 +593,9 @@ spec:
                   message: 'cannot be changed, added or removed: the record of who built and graded is kept under
                     it'
                   rule: has(self.change) == has(oldSelf.change) && (!has(self.change) || self.change == oldSelf.change)
+                - fieldPath: .parent
+                  message: 'cannot be changed, added or removed: the run''s budget is booked from it'
+                  rule: has(self.parent) == has(oldSelf.parent) && (!has(self.parent) || self.parent == oldSelf.parent)
                 - fieldPath: .ladder
                   message: 'cannot be changed, added or removed: the quota is kept under it; edit the ladder to
                     swap models'
@@ -905,6 +943,98 @@ spec:
                   format: int64
                 description: How many items are exhausted for each reason.
                 maxProperties: 32
+                type: object
+              account:
+                description: The exact amounts that items have spent and booked.
+                properties:
+                  spent:
+                    description: The money spent under closed bookings, in 10^-12 dollars.
+                    type: integer
+                    format: int64
+                  spentTokens:
+                    description: The tokens used under closed bookings.
+                    type: integer
+                    format: int64
+                  spentCalls:
+                    description: The calls made under closed bookings.
+                    type: integer
+                    format: int64
+                  bookings:
+                    additionalProperties:
+                      description: What one run or batch may spend. Money is in 10^-12 dollars.
+                      properties:
+                        name:
+                          description: The holder's name.
+                          maxLength: 330
+                          type: string
+                        kind:
+                          description: The holder's kind.
+                          maxLength: 64
+                          type: string
+                        ladder:
+                          description: The ladder that it spends through.
+                          maxLength: 330
+                          type: string
+                        budget:
+                          description: The money that it may have spent in all.
+                          type: integer
+                          format: int64
+                        spentBefore:
+                          description: The money that it had spent when it booked, which earlier bookings paid for.
+                          type: integer
+                          format: int64
+                        tokens:
+                          description: The tokens that it may have used in all.
+                          type: integer
+                          format: int64
+                        tokensBefore:
+                          description: The tokens that it had used when it booked.
+                          type: integer
+                          format: int64
+                        calls:
+                          description: The calls that it may have made in all. 0 if it has no ceiling on calls.
+                          type: integer
+                          format: int64
+                        callsBefore:
+                          description: The calls that it had made when it booked.
+                          type: integer
+                          format: int64
+                        slots:
+                          description: How many runs it may have under way.
+                          type: integer
+                          format: int64
+                        version:
+                          description: The holder's resource version when it last drew on this booking. No older
+                            copy can lower it.
+                          type: integer
+                          format: int64
+                      required:
+                      - name
+                      type: object
+                    description: The open bookings, by their holders' UIDs.
+                    maxProperties: 2000
+                    type: object
+                  limit:
+                    description: The budget that the account above has admitted. While it is absent, nothing new
+                      is booked.
+                    properties:
+                      tokens:
+                        description: A number of tokens.
+                        type: integer
+                        format: int64
+                      picoUSD:
+                        description: Money, in 10^-12 dollars.
+                        type: integer
+                        format: int64
+                      calls:
+                        description: A number of calls.
+                        type: integer
+                        format: int64
+                    type: object
+                  slots:
+                    description: How many runs may be under way at once.
+                    type: integer
+                    format: int64
                 type: object
               turns:
                 description: Which items have had a run.
