@@ -5,6 +5,7 @@ import pytest
 from support.cluster import Cluster
 
 pytest_plugins = ["support.fixtures"]
+pytest.register_assert_rewrite("clients.interruptions", "clients.trials")
 
 
 @pytest.fixture(scope="session")

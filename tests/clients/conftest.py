@@ -1,4 +1,4 @@
-"""The real programs that install.sh put in place."""
+"""Fixtures for the real programs that install.sh put in place."""
 
 import socket
 import subprocess
@@ -10,25 +10,8 @@ import httpx
 import pytest
 import stamina
 
+from clients import installed
 from examples.manifests import start
-from support.paths import CACHE
-
-
-@dataclass(frozen=True)
-class Clients:
-    claude: Path
-    codex: Path
-    python: Path  # has the official SDKs, Pydantic AI and LangChain
-    ollama: Path
-    llama_server: Path
-    node_modules: Path  # has Vercel's AI SDK
-    models: Path  # Ollama's
-    gguf: Path  # the same model, for llama.cpp
-
-    @property
-    def path(self):
-        """A PATH on which the examples find these programs. Node is beside Ollama."""
-        return f"{self.python.parent}:{self.claude.parent}:{self.ollama.parent}:/usr/bin:/bin"
 
 
 @dataclass(frozen=True)
@@ -39,32 +22,13 @@ class ModelServer:
 
 @pytest.fixture(scope="session")
 def clients():
-    root = CACHE / "boundedrun-clients"
-    if not all(
-        (root / f"{part}.pins").exists()
-        for part in ("programs", "agents", "libraries", "models", "llama", "gguf")
-    ):
-        pytest.fail(f"The real clients are not in {root}. Run tests/clients/install.sh", pytrace=False)
-    return Clients(
-        claude=root / "agents/bin/claude",
-        codex=root / "agents/bin/codex",
-        python=root / "libraries/bin/python3",
-        ollama=root / "programs/bin/ollama",
-        llama_server=root / "llama/bin/llama-server",
-        node_modules=root / "agents/lib/node_modules",
-        models=root / "models",
-        gguf=root / "gguf/smol.gguf",
-    )
+    return installed.find()
 
 
 @pytest.fixture
 def launch(lab, clients):
     """Starts an example's run, and afterwards checks that its agent called no other host."""
-    found = {"PATH": clients.path, "NODE_PATH": str(clients.node_modules)}
-    found["npm_config_offline"] = (
-        "true"  # As it starts, opencode asks npm for a library that only plugins use.
-    )
-    yield lambda name, env=None, **budget: start(lab, name, env=found | (env or {}), **budget)
+    yield lambda name, env=None, **budget: start(lab, name, env=clients.variables() | (env or {}), **budget)
     assert [request.headers["host"] for request in lab.sim.requests if request.method == "CONNECT"] == []
 
 

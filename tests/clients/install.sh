@@ -13,7 +13,7 @@ libraries=(
   openai==3.77.0 anthropic==2.25.0 'pydantic-ai-slim[openai,anthropic]==2.85.0'
   langchain==1.7.1 langchain-openai==1.8.11 langchain-anthropic==1.9.3 huggingface-hub==2.9.0
 )
-frameworks=(aider-chat==0.86.2 mini-swe-agent==2.4.6 crewai==1.15.56)
+frameworks=(aider-chat==0.86.2 mini-swe-agent==2.4.6 crewai==1.15.56 'smolagents[openai]==1.26.0')
 programs=('ollama=0.24.*=cpu*' 'nodejs=22.*')
 llama='llama.cpp=9222=cpu*'
 model=HuggingFaceTB/SmolLM2-135M-Instruct
@@ -52,8 +52,8 @@ install_agents() {
 install_frameworks() {
   install_libraries "$1/uv" uv
   for pin in "${@:2}"; do
-    "$1/uv/bin/uv" venv --quiet --python "$1/uv/bin/python" "$1/${pin%==*}"
-    "$1/uv/bin/uv" pip install --quiet --python "$1/${pin%==*}/bin/python" "$pin"
+    "$1/uv/bin/uv" venv --quiet --python "$1/uv/bin/python" "$1/${pin%%[[=]*}"
+    "$1/uv/bin/uv" pip install --quiet --python "$1/${pin%%[[=]*}/bin/python" "$pin"
   done
 }
 

@@ -66,7 +66,7 @@ class FileTools:
             ],
             answer="The haiku and its title are written.",
             results=[HAIKU],
-            files={"project/haiku.txt": f"{HAIKU}\n", "project/title.txt": f"{TITLE}\n"},
+            files={"haiku.txt": f"{HAIKU}\n", "title.txt": f"{TITLE}\n"},
         )
 
     def chapters(self, count):
@@ -76,7 +76,7 @@ class FileTools:
             pages = {f"{chapter}{side}.txt": f"Page {chapter}{side}" for side in "ab"}
             steps += [[self.write(*page) for page in pages.items()], [self.read(f"{chapter}b.txt")]]
             results.append(pages[f"{chapter}b.txt"])
-            files |= {f"project/{file}": f"{line}\n" for file, line in pages.items()}
+            files |= {f"{file}": f"{line}\n" for file, line in pages.items()}
         return Script(steps, "The book is written.", results, files)
 
 

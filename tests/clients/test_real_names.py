@@ -29,8 +29,7 @@ def finished(lab, clients):
     def run_example(name, model, reply, package=None):
         lab.sim.model(model, reply=reply)
         lab.ladder(worker=[model])
-        frameworks = clients.python.parents[2] / "frameworks"
-        run = start(lab, name, env={"PATH": f"{frameworks / (package or name)}/bin:{clients.path}"})
+        run = start(lab, name, env=clients.variables(package or name))
         finish(run, timeout=240)
         assert run.agrees_with(lab.sim.bill())
         return run
@@ -62,7 +61,7 @@ def test_codex_works_under_the_real_name(finished):
     run = finished("codex", "gpt-5.4", SCRIPTS["codex"])
 
     assert "model: gpt-5.4" in run.logs()
-    assert (workspace(run) / "project/haiku.txt").read_text() == f"{HAIKU}\n"
+    assert (workspace(run) / "haiku.txt").read_text() == f"{HAIKU}\n"
 
 
 @pytest.mark.parametrize("model", [SONNET, "gpt-5"])
@@ -70,7 +69,7 @@ def test_aider_edits_by_diffs(finished, model):
     run = finished("aider", model, lambda _: AIDERS_EDIT, package="aider-chat")
 
     assert f"{model} with diff edit format" in run.logs()
-    assert (workspace(run) / "project/haiku.txt").read_text() == f"{HAIKU}\n"
+    assert (workspace(run) / "haiku.txt").read_text() == f"{HAIKU}\n"
 
 
 @pytest.mark.parametrize(("model", "marks_its_cache"), [(SONNET, True), ("unpriced", False)])
@@ -78,7 +77,7 @@ def test_mini_swe_agent_keeps_its_caching_and_needs_no_price(lab, finished, mode
     run = finished("mini-swe-agent", model, MINI)
 
     assert ("cache_control" in str(lab.sim.calls()[0].body)) == marks_its_cache
-    assert (workspace(run) / "project/haiku.txt").read_text() == f"{HAIKU}\n"
+    assert (workspace(run) / "haiku.txt").read_text() == f"{HAIKU}\n"
 
 
 def test_crewai_takes_its_model_from_the_variables(finished):

@@ -12,13 +12,16 @@ def load(name, file="run.yaml"):
 
 
 def start(lab, name, *, env=None, **budget):
+    return apply(lab, load(name), env=env, **budget)
+
+
+def apply(lab, body, *, env=None, **budget):
     """Applies an example's run on the lab's ladder, with these limits and variables on top of its own."""
-    body = load(name)
     spec = body["spec"]
     spec["ladder"] = lab.ladder_name
     spec["budget"] |= budget
     # A call to any other host ends at the simulator, as a CONNECT.
-    env = {"HTTPS_PROXY": lab.sim.url, "NO_PROXY": "127.0.0.1"} | (env or {})
+    env = {"HTTPS_PROXY": lab.sim.url, "NO_PROXY": "127.0.0.1,.svc,.cluster.local"} | (env or {})
     variables = spec["template"]["spec"]["containers"][0].setdefault("env", [])
     variables += [{"name": key, "value": value} for key, value in env.items()]
     return lab.apply(body)

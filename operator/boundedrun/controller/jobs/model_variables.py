@@ -1,4 +1,4 @@
-"""The variables that tell an agent which model it has.
+"""The variables that tell an agent which model it has, and how long to wait for it.
 
 Agents choose their window, their prompts, their edit format and their caching by the model's name. So each is
 given the real name in its own variables, and the limits too in case it does not know that name.
@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Collection
 
+from boundedrun import presets
 from boundedrun.api.fields import Json
 from boundedrun.api.run import ModelCard
 from boundedrun.api.run_spec import RunSpec
@@ -20,23 +21,28 @@ _CLAUDE_CODE_MODELS = (
 )
 _USUAL_CAP = 32_000
 """What Claude Code and opencode ask of a model that they do not know."""
+_ANSWER_SECONDS = 3600
+"""The gateway ends a call that takes longer than this, not counting its pause."""
 _OPENAI = re.compile(r"(?!gpt-oss)(gpt-|o\d)")
 
 
 def model_variables(run: RunSpec, card: ModelCard, url: str, own: Collection[str]) -> dict[str, str]:
     """`own` names the variables that the template sets."""
+    timeout = 3600 + _ANSWER_SECONDS
     values = {
         "BOUNDEDRUN_ROLE": card.role,
         "BOUNDEDRUN_MODEL": card.name,
         "BOUNDEDRUN_MAX_INPUT_TOKENS": card.max_input_tokens,
         "BOUNDEDRUN_MAX_OUTPUT_TOKENS": card.max_output_tokens,
+        "BOUNDEDRUN_TIMEOUT_SECONDS": timeout,
+        **presets.timeout_variables(timeout),
         **dict.fromkeys(_CLAUDE_CODE_MODELS, card.name if _is_claude(card) else card.role),
     }
     if "ANTHROPIC_MODEL" not in own:
         values |= _claude_code_limits(card)
     # Variables win over these agents' config files, which in a run of several roles say which role does what.
     if len(run.roles) == 1 or run.agent:
-        values |= _other_agents(card, url)
+        values |= _other_agents(card, url, timeout)
     return {name: str(value) for name, value in values.items() if value is not None}
 
 
@@ -61,7 +67,7 @@ def _claude_code_limits(card: ModelCard) -> Json:
     return limits
 
 
-def _other_agents(card: ModelCard, url: str) -> Json:
+def _other_agents(card: ModelCard, url: str, timeout: int) -> Json:
     # LiteLLM, under aider and mini-swe-agent, takes the protocol from the prefix and does not send it.
     prefixed = f"{'anthropic' if _is_claude(card) else 'openai'}/{card.name}"
     is_gemini = card.name.startswith("gemini-")
@@ -75,11 +81,11 @@ def _other_agents(card: ModelCard, url: str) -> Json:
         # Given a bare name of Anthropic's or Google's, CrewAI imports an SDK that it does not install.
         "OPENAI_MODEL_NAME": f"openai/{card.name}" if _is_claude(card) or is_gemini else card.name,
         "GEMINI_MODEL": card.name,
-        "OPENCODE_CONFIG_CONTENT": json.dumps(_opencode_config(card, url)),
+        "OPENCODE_CONFIG_CONTENT": json.dumps(_opencode_config(card, url, timeout)),
     }
 
 
-def _opencode_config(card: ModelCard, url: str) -> Json:
+def _opencode_config(card: ModelCard, url: str, timeout: int) -> Json:
     """opencode refuses a model that is in neither its catalogue nor its config."""
     model: Json = {
         "tool_call": card.tools,
@@ -87,8 +93,9 @@ def _opencode_config(card: ModelCard, url: str) -> Json:
     }
     if tokens := card.max_input_tokens:
         model["limit"] = {"context": tokens, "input": tokens, "output": _cap(card)}
+    timeouts = dict.fromkeys(("headerTimeout", "chunkTimeout"), timeout * 1000)
     provider: Json = {
-        "options": {"baseURL": f"{url}/v1", "apiKey": "{env:BOUNDEDRUN_TOKEN}"},
+        "options": {"baseURL": f"{url}/v1", "apiKey": "{env:BOUNDEDRUN_TOKEN}", **timeouts},
         "models": {card.name: model},
     }
     name = "anthropic" if _is_claude(card) else "openai" if _OPENAI.match(card.name) else "boundedrun"

@@ -21,6 +21,7 @@ class Simulator(Provider):
     def __init__(
         self,
         *,
+        host: str = _HOST,
         port: int = 0,
         key: str = DEFAULT_KEY,
         tls: bool = False,
@@ -28,17 +29,17 @@ class Simulator(Provider):
         record: bool = True,
     ) -> None:
         super().__init__(key=key, any_model=any_model, record=record)
-        self.port = port
+        self.host, self.port = host, port
         self.ca_pem = ""  # with `tls`, the authority to trust
         self._tls = self._issue_certificate() if tls else None
         self._listener: asyncio.AbstractServer | None = None
 
     @property
     def url(self) -> str:
-        return f"{'https' if self._tls else 'http'}://{_HOST}:{self.port}"
+        return f"{'https' if self._tls else 'http'}://{self.host}:{self.port}"
 
     def __enter__(self) -> Self:
-        self._socket = _reserve(self.port)
+        self._socket = _reserve(self.host, self.port)
         self.port = self._socket.getsockname()[1]
         self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="simulator", daemon=True)
@@ -90,9 +91,9 @@ class Simulator(Provider):
         return context
 
 
-def _reserve(port: int) -> socket.socket:
+def _reserve(host: str, port: int) -> socket.socket:
     """A bound socket that is not listening refuses connections, and keeps its port from being handed out."""
     reserved = socket.socket()
     reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    reserved.bind((_HOST, port))
+    reserved.bind((host, port))
     return reserved
