@@ -81,7 +81,7 @@ class Simulator(Provider):
             if connection.transport:
                 connection.transport.abort()
         await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
-        self._socket = _reserve(self.port)
+        self._socket = _reserve(self.host, self.port)
 
     def _issue_certificate(self) -> ssl.SSLContext:
         authority = trustme.CA()
