@@ -200,6 +200,12 @@ PodTemplate = Annotated[
     ),
 ]
 
+
+def main_container(template: Json) -> Json:
+    containers: list[Json] = template["spec"]["containers"]
+    return next((each for each in containers if each["name"] == "agent"), containers[0])
+
+
 Fallback = Annotated[
     Literal["Immediately", "Never"] | float,
     from_text(lambda text: text if text in ("Immediately", "Never") else units.parse_duration(text)),
@@ -329,8 +335,10 @@ class RunSpec(Model):
 
     @property
     def continues_session(self) -> bool:
-        """Whether a later start takes up the agent's own conversation."""
-        return bool(self.agent and presets.load(self.agent).continues_session)
+        """Whether a later start takes up the agent's own conversation. Of a user's command, that is unknown."""
+        if not (self.agent and self.template) or main_container(self.template).get("command"):
+            return False
+        return presets.load(self.agent).continues_session
 
     @property
     def needs_ladder(self) -> bool:

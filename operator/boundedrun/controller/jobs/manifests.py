@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from boundedrun.api.fields import API_VERSION, Json
 from boundedrun.api.run import BoundedRun, ModelCard, Start
-from boundedrun.api.run_spec import Verify
+from boundedrun.api.run_spec import Verify, main_container
 from boundedrun.controller.jobs import labels, preset_container
 from boundedrun.controller.jobs.model_variables import model_variables
 from boundedrun.core.budget import spend
@@ -85,7 +85,7 @@ def volume_claim(run: BoundedRun) -> Json | None:
 def agent_job(run: BoundedRun, start: Start, setup: Installation) -> Json:
     template = copy.deepcopy(run.spec.template)
     template["metadata"] = inheritance.metadata(run.metadata, template.get("metadata", {}))
-    preset_container.fill_in(verify_pod.main_container(template), run)
+    preset_container.fill_in(main_container(template), run)
     agent = _prepare_pod(template, run, start, "agent")
     spec = template["spec"]
     files = [{"key": name, "path": name} for name in ["brief.txt", *(["ca.crt"] if setup.trusted else [])]]
@@ -125,7 +125,7 @@ def verify_job(run: BoundedRun, start: Start, check: Verify, setup: Installation
 
 def _prepare_pod(template: Json, run: BoundedRun, start: Start, part: str) -> Json:
     """Edits the template, and gives its main container."""
-    metadata, spec, agent = template["metadata"], template["spec"], verify_pod.main_container(template)
+    metadata, spec, agent = template["metadata"], template["spec"], main_container(template)
     metadata["labels"] |= _labels(run, start, part)
     metadata["annotations"][labels.MAIN_CONTAINER] = agent["name"]
     spec["restartPolicy"] = "Never"

@@ -10,18 +10,19 @@ _INSTALL = {
     "npm": 'npm install --global --loglevel error --cache "$tools/cache" --prefix "$tools" {package}',
     "pip": 'python3 -m venv "$tools"\n  "$tools/bin/pip" install --quiet --no-cache-dir {package}',
 }
-# A user that the image does not know has / for a home, and every one of these agents writes there.
-_SCRIPT = """\
-[ -w "$HOME" ] || export HOME="$(mktemp -d)"
+_INSTALL_IF_MISSING = """\
 if ! command -v {program} >/dev/null; then
-  echo "The image has no {program}. Installing {package}." >&2
+  echo "The image has no {program}, so {package} is being installed." >&2
   tools="$(mktemp -d)"
   {install}
   PATH="$PATH:$tools/bin"
 fi
+"""
+# A user that the image does not know has / for a home, and these agents write in their home.
+_PREPARE = """\
+[ -w "$HOME" ] || export HOME="$(mktemp -d)"
 mkdir -p "$BOUNDEDRUN_SESSION"
 echo '*' >"$BOUNDEDRUN_SESSION/.gitignore"
-{setup}exec {command}
 """
 
 
@@ -32,13 +33,7 @@ def fill_in(container: Json, run: BoundedRun) -> None:
     preset, own_command = presets.load(run.spec.agent), container.get("command") or []
     if not (own_command or run.spec.goal.strip()):
         raise ApiError(422, "spec.agent needs spec.goal, which is the agent's prompt")
-    script = _SCRIPT.format(
-        program=preset.program,
-        package=preset.package,
-        install=_INSTALL[preset.installer].format(package=preset.package),
-        setup=preset.setup,
-        command='"$@"' if own_command else preset.command,
-    )
+    script = _PREPARE + preset.setup + ('exec "$@"' if own_command else _launch(preset))
     container["command"] = ["sh", "-ec", script, run.spec.agent, *own_command]
     container["workingDir"] = container.get("workingDir") or WORKSPACE_PATH
     # Runs may share a volume, and an agent continues whichever session in its folder is the latest.
@@ -48,3 +43,9 @@ def fill_in(container: Json, run: BoundedRun) -> None:
     container["env"] = [
         {"name": name, "value": value} for name, value in ours.items() if name not in taken
     ] + own
+
+
+def _launch(preset: presets.Preset) -> str:
+    install = _INSTALL[preset.installer].format(package=preset.package)
+    ensure = _INSTALL_IF_MISSING.format(program=preset.program, package=preset.package, install=install)
+    return f"{ensure}exec {preset.command}"

@@ -11,6 +11,7 @@ import orjson
 
 from boundedrun.api.fields import Json
 from boundedrun.api.run import MAX_VERIFY_TEMPLATE, BoundedRun, VerifyPod
+from boundedrun.api.run_spec import main_container
 from boundedrun.core.start import inheritance
 
 TOO_LARGE = (
@@ -27,11 +28,6 @@ _FOR_THE_AGENT_ONLY = (
     "startupProbe",
     "lifecycle",
 )
-
-
-def main_container(template: Json) -> Json:
-    containers: list[Json] = template["spec"]["containers"]
-    return next((each for each in containers if each["name"] == "agent"), containers[0])
 
 
 def follow_spec(run: BoundedRun) -> None:
