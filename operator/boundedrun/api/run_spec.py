@@ -335,7 +335,7 @@ class RunSpec(Model):
 
     @property
     def continues_session(self) -> bool:
-        """Whether a later start takes up the agent's own conversation. Of a user's command, that is unknown."""
+        """Whether a later start takes up the agent's own conversation. A user's command may not."""
         if not (self.agent and self.template) or main_container(self.template).get("command"):
             return False
         return presets.load(self.agent).continues_session
