@@ -76,7 +76,7 @@ class Attempt:
 def attempt(site, name):
     with site.new_lab() as lab:
         yield Attempt(site, lab, name)
-        assert [each.headers["host"] for each in lab.sim.requests if each.method == "CONNECT"] == []
+        assert [each.headers.get("host") for each in lab.sim.requests if each.method == "CONNECT"] == []
 
 
 @dataclass(frozen=True)

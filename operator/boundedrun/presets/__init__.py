@@ -23,6 +23,8 @@ class Preset:
     """For `sh`. It works on `$BOUNDEDRUN_BRIEF` unattended, and passes on the user's arguments, `"$@"`."""
     continues_session: bool
     """Whether `command` takes up the conversation that an earlier start left in `$BOUNDEDRUN_SESSION`."""
+    stops_cleanly: bool = True
+    """False for an agent that is better killed than sent SIGTERM."""
     setup: str = ""
     """Lines for `sh` that write the agent's settings."""
     variables: dict[str, str] = field(default_factory=dict)

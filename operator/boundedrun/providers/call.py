@@ -76,6 +76,8 @@ class Call(BoundedCall):
         count_route = backend.count_route(protocol, target.model)
         self.count_url = count_route and endpoint.api_url + count_route
         self.headers = endpoint.authorized(protocol.headers({} if self.translated else client_headers))
+        betas = self.headers.get("anthropic-beta", "")
+        self._keeps_thinking = repairs.may_think_past_cap(payload, betas, learnt)
         usual = USUAL_CAP if inputs.room or learnt.output_limit else 0
         lowered = [cap_field] if cap_field and self.max_cap and self.max_cap < (request.cap or usual) else []
         self.dropped = (*request.removed, *lost, *changed, *self.dropped, *lowered)
@@ -102,7 +104,7 @@ class Call(BoundedCall):
     def encode(self, cap: int) -> bytes:
         request, settings, protocol = self._inputs.request, dict(self._settings), self._payload.protocol
         cap, backend = self.within_limits(cap), self.target.endpoint.backend
-        if cap != request.cap or self.translated:
+        if (cap != request.cap or self.translated) and not self._keeps_thinking:
             repairs.fit_thinking(settings, cap)
         if backend.is_marketplace:
             rates = self._quote.ceiling(self.input_bound)

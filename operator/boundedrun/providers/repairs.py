@@ -20,6 +20,7 @@ _MAX_SIGNATURES = 8192
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
 _ADAPTIVE = "thinking.budget_tokens"
 _TURN_WITHOUT_THINKING = "thinking.turn"
+_THINKING_BELOW_CAP = "thinking.cap"
 
 _FOREIGN = re.compile(
     r"signature.*thinking|thinking.*signature|redacted_thinking. block|encrypted.content.*(verif|decrypt)"
@@ -27,6 +28,7 @@ _FOREIGN = re.compile(
     r"|(corrupted|invalid) thought.?signature|thought.?signature is not valid"
 )
 _MISSING_THOUGHT = re.compile(r"expected .?thinking|must start with a thinking block")
+_CAP_BELOW_THINKING = re.compile(r"max_tokens.{1,40}greater than.{1,20}budget_tokens")
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|n't support|not permitted|not allowed|not available|unrecognized"
     r"|unknown (param|field)|deprecated|does not match any|only supported|cannot both"
@@ -87,6 +89,8 @@ def learn(learnt: LearntLimits, text: str, payload: Payload, cap: int, cap_field
     learnt.rules |= lessons_in(text)
     if _MISSING_THOUGHT.search(text):
         learnt.repairs.add(_TURN_WITHOUT_THINKING)
+    elif _CAP_BELOW_THINKING.search(text):
+        learnt.repairs.add(_THINKING_BELOW_CAP)
     elif _FOREIGN.search(text):
         kept = learnt.foreign_signatures if len(learnt.foreign_signatures) < _MAX_SIGNATURES else set()
         learnt.foreign_signatures = kept | set(map(_signature, _reasoning(payload.items)))
@@ -141,6 +145,15 @@ def mended(payload: Payload, learnt: LearntLimits, rules: Rules) -> tuple[Payloa
             _remove(body, path)
             changed.append(path)
     return (Payload(payload.protocol, body) if changed else payload), changed
+
+
+def may_think_past_cap(payload: Payload, betas: str, learnt: LearntLimits) -> bool:
+    """With interleaved thinking, Anthropic lets the budget exceed the cap, which still bounds the answer.
+
+    The budget can then stay as the agent set it, and so the prompt cache outlasts a cap that falls and rises.
+    """
+    is_interleaved = bool(payload.tools) and "interleaved-thinking-" in betas
+    return is_interleaved and _THINKING_BELOW_CAP not in learnt.repairs
 
 
 def fit_thinking(settings: Json, cap: int) -> None:

@@ -5,6 +5,7 @@ given the real name in its own variables, and the limits too in case it does not
 """
 
 import json
+import math
 import re
 from collections.abc import Collection
 
@@ -28,7 +29,7 @@ _OPENAI = re.compile(r"(?!gpt-oss)(gpt-|o\d)")
 
 def model_variables(run: RunSpec, card: ModelCard, url: str, own: Collection[str]) -> dict[str, str]:
     """`own` names the variables that the template sets."""
-    timeout = 3600 + _ANSWER_SECONDS
+    timeout = math.ceil(run.pause) + _ANSWER_SECONDS
     values = {
         "BOUNDEDRUN_ROLE": card.role,
         "BOUNDEDRUN_MODEL": card.name,

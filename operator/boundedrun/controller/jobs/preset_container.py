@@ -48,4 +48,7 @@ def fill_in(container: Json, run: BoundedRun) -> None:
 def _launch(preset: presets.Preset) -> str:
     install = _INSTALL[preset.installer].format(package=preset.package)
     ensure = _INSTALL_IF_MISSING.format(program=preset.program, package=preset.package, install=install)
-    return f"{ensure}exec {preset.command}"
+    if preset.stops_cleanly:
+        return f"{ensure}exec {preset.command}"
+    # SIGTERM reaches only the shell, and when the shell exits, the rest of the container is killed.
+    return f"{ensure}trap 'exit 143' TERM\n{preset.command} &\nwait $!"

@@ -104,6 +104,7 @@ class Model:
     rules: Rules | None = None  # it answers as this maker's models do, and refuses what they refuse
     takes_late_system: bool = True  # under Anthropic's rules; older Claude models do not
     signs_thinking: bool = False  # and refuses what another model signed
+    interleaves_thinking: bool = True  # when a request asks for that beta; Haiku ignores it
     thinking_types: tuple[str, ...] = ("enabled", "adaptive", "disabled")
 
     requests_per_minute: int | None = None  # announced in rate-limit headers, not enforced

@@ -157,7 +157,8 @@ class Provider:
 
     def _generate(self, request: Request, model: Model, call: Call, wire: Wire) -> Delivery:
         body = self._threads.expand(call.body)
-        prompt = _read(call, wire, body, model)
+        betas = {"anthropic_beta": request.headers.get("anthropic-beta", "").split(",")}  # as on Bedrock
+        prompt = _read(call, wire, betas | body if call.protocol == "messages" else body, model)
         if call.protocol == "messages" and prompt.cap is None:
             raise Rejection("max_tokens: Field required")
         if model.context_window and prompt.tokens > model.context_window:

@@ -19,7 +19,9 @@ def read(request: Json, model: Model) -> Prompt:
     messages, tools = request["messages"], request.get("tools") or []
     cap = whole_number(request, "max_tokens", 0)
     if thinking := request.get("thinking"):
-        check_thinking(thinking, cap, model)
+        # Interleaved, the budget is for all the answers of a tool loop together, so it may exceed one's cap.
+        is_asked = tools and "interleaved-thinking-2025-05-14" in request.get("anthropic_beta", ())
+        check_thinking(thinking, None if is_asked and model.interleaves_thinking else cap, model)
     if model.signs_thinking or model.rules == "anthropic":
         _check_signatures(messages, model)
     results = _blocks(messages, "tool_result")
