@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from boundedrun.api.fields import API_VERSION, Json
 from boundedrun.api.run import BoundedRun
+from boundedrun.api.run_spec import main_container
 from boundedrun.cli.client.cluster import Cluster, path
 from boundedrun.cli.client.transport import NotFound
 from boundedrun.cli.errors import Failure, TimedOut
@@ -52,7 +53,7 @@ def running(cluster: Cluster, run: BoundedRun, image: str | None, timeout: float
 
 def manifest(run: BoundedRun, claim: str, image: str | None, node: str | None) -> Json:
     template = verify_pod.template(run)
-    agent = verify_pod.main_container(template)
+    agent = main_container(template)
     reader = {
         "name": CONTAINER,
         "image": image or agent["image"],
