@@ -23,6 +23,9 @@ crds:
 rbac:
   # Lets the built-in view role read runs, and edit and admin write them. Neither can write a status or a ladder.
   aggregate: true
+  # Who may reach the gateway through the API server, as `boundedrun wrap` does. A call still needs a run's token.
+  gatewayProxy:
+    - {kind: Group, name: "system:authenticated"}
 
 # These meet the `restricted` Pod Security level. The image's own user is 65532.
 podSecurityContext:
@@ -57,6 +60,8 @@ operator:
 
 gateway:
   replicas: 2
+  # An address of your own for the gateway, such as an Ingress. `boundedrun wrap` then calls that directly.
+  externalURL: ""
   resources:
     requests: {cpu: 250m, memory: 192Mi}
     limits: {memory: 1Gi}

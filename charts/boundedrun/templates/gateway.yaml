@@ -43,6 +43,10 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "boundedrun.component.metadata" $gateway | nindent 2 }}
+  {{- with $values.externalURL }}
+  annotations:
+    boundedrun.dev/external-url: {{ quote . }}
+  {{- end }}
 spec:
   # A pod keeps to one replica, which holds its cache, its recent calls, and the paid answer that a retry is owed.
   sessionAffinity: ClientIP

@@ -22,6 +22,7 @@ _HABITS = {
     "list": ("status",),
     "describe": ("status",),
     "show": ("status",),
+    "rm": ("delete",),
     "cancel": ("stop",),
     "suspend": ("stop",),
 }
@@ -67,7 +68,7 @@ class Verbs(click.Group):
         return super().resolve_command(ctx, args)
 
     def _hint(self, typed: str) -> str:
-        if typed in ("apply", "delete", "edit"):
+        if typed in ("apply", "edit"):
             return f" Use `kubectl {typed}`."
         if typed == "version":
             return " Use `boundedrun --version`."

@@ -9,7 +9,7 @@ from boundedrun.api.fields import GROUP, Json
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client.cluster import Cluster, path
 from boundedrun.cli.client.transport import ApiFailure, NotFound
-from boundedrun.cli.views.escape import escape
+from boundedrun.cli.views import colours
 from boundedrun.core.backoff import Backoff
 from boundedrun.kube.resources import PODS
 
@@ -24,19 +24,20 @@ class PodLog:
     container: str
 
     def read(self, tail: int | None = None) -> Iterator[str]:
-        return map(_text, self._pieces(**{} if tail is None else {"tailLines": str(tail)}))
+        pieces = self._pieces(**{} if tail is None else {"tailLines": str(tail)})
+        return map(colours.for_stdout(), map(_text, pieces))
 
     def follow(self, tail: int | None = None) -> Iterator[str]:
         """Yields output until the container ends. After a broken connection, no line is repeated."""
         seen = 0 if tail is None else self._size() - self._size(tailLines=str(tail))
-        failures = 0
+        failures, make_safe = 0, colours.for_stdout()
         while True:
             try:
                 position = 0
                 for piece in self._pieces(follow="true"):
                     position += len(piece)
                     if position > seen:
-                        yield _text(piece[seen - position :])
+                        yield make_safe(_text(piece[seen - position :]))
                         seen, failures = position, 0
                 if "running" not in _state(self.cluster.get(self.url), self.container):
                     return
@@ -85,4 +86,4 @@ def _state(pod: Json, container: str) -> Json:
 
 
 def _text(piece: bytes) -> str:
-    return escape(piece.decode(errors="replace"))
+    return piece.decode(errors="replace")

@@ -29,7 +29,7 @@ def command(
 
     --cost and the like add to its budget in the same edit, as `extend` does.
     """
-    before, after = restart.edit(cluster, name, partial(_resumed, cluster, aliases, amounts))
+    before, after = restart.edit(cluster, name, partial(resumed, cluster, aliases, amounts))
     if remedy.find(before, time.time()):
         done = "resumed"
     else:
@@ -39,7 +39,7 @@ def command(
     restart.carry_on(cluster, before, after, follow)
 
 
-def _resumed(cluster: Cluster, aliases: dict[str, str], amounts: dict[str, int], run: BoundedRun) -> Json:
+def resumed(cluster: Cluster, aliases: dict[str, str], amounts: dict[str, int], run: BoundedRun) -> Json:
     runs.refuse_if_succeeded(run)
     now = time.time()
     found = remedy.find(run, now)

@@ -3,11 +3,11 @@
 import copy
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from boundedrun.api.fields import GROUP, Json
+from boundedrun.api.fields import GROUP, LOCAL_COPY, Json
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client.cluster import USUAL_INSTALL_NAMESPACE, Cluster, path
 from boundedrun.cli.errors import Failure
@@ -25,16 +25,23 @@ SOURCE = f"{GROUP}/local-ladder"
 class LocalLadder:
     source: Json
     manifest: Json
+    name: str
+    """Its name in the cluster."""
 
     @classmethod
     def read(cls, file: str, keys: dict[str, str], name: str | None) -> Self:
+        """Each file gets a ladder of its own, so that two projects' `default` do not replace each other."""
         ladder = manifests.read_ladder(file, name)
-        return cls({"file": str(Path(file).absolute()), "keys": keys, "name": name}, ladder)
+        source = {"file": str(Path(file).absolute()), "keys": keys, "name": name}
+        digest = hashlib.sha256(json.dumps(source, sort_keys=True).encode()).hexdigest()[:10]
+        declared = ladder["metadata"].get("name", "default")[:200].rstrip("-.")
+        return cls(source, ladder, f"{declared}{LOCAL_COPY}{digest}")
 
-    @property
-    def name(self) -> str:
-        """Its own for each file, so that two projects' `default` ladders do not replace each other."""
-        return f"local-{hashlib.sha256(json.dumps(self.source, sort_keys=True).encode()).hexdigest()[:10]}"
+    def serving(self, run: Json) -> Json:
+        """Points the manifest of a run at this ladder."""
+        run["spec"]["ladder"] = self.name
+        run["metadata"].setdefault("annotations", {})[SOURCE] = json.dumps(self.source)
+        return run
 
     @property
     def providers(self) -> list[Json]:
@@ -76,7 +83,13 @@ class LocalLadder:
         cluster.write("PATCH", path(LADDERS, name=self.name), ladder, APPLY)
 
 
+def of_run(run: BoundedRun) -> LocalLadder | None:
+    if not (source := run.metadata.annotations.get(SOURCE)):
+        return None
+    ladder = LocalLadder.read(*map(json.loads(source).get, ("file", "keys", "name")))
+    return replace(ladder, name=run.spec.ladder)
+
+
 def restore(cluster: Cluster, run: BoundedRun) -> None:
-    if source := run.metadata.annotations.get(SOURCE):
-        ladder = LocalLadder.read(*map(json.loads(source).get, ("file", "keys", "name")))
+    if ladder := of_run(run):
         ladder.install(cluster, ladder.keys(run.spec.roles))

@@ -47,7 +47,7 @@ class Follower:
         while not ((run := self._watch.run).status.start and run.status.start.number >= self._start):
             if run_state.is_at_rest(run):
                 return False
-            self._pause()
+            self.wait()
         return True
 
     def _await_log(self) -> pod_logs.PodLog | None:
@@ -59,17 +59,18 @@ class Follower:
                 log = pod_logs.find(self._cluster, run, self._start, "agent")
                 if log or over:
                     return log
-            self._pause()
+            self.wait()
 
     def _await_outcome(self) -> None:
         while (start := self._watch.run.status.start) and start.number == self._start and not start.outcome:
-            self._pause()
+            self.wait()
         status = self._watch.run.status
         for past in status.history:
             if past.number == self._start and past.outcome not in ("Completed", "Stopped"):
                 self._say(f"Start {past.number} ended {past.outcome}: {past.message}")
 
-    def _pause(self) -> None:
+    def wait(self) -> None:
+        """Waits a moment for the run to change, and says what holds it up."""
         run = self._watch.run
         if run.metadata.generation != self._generation:  # the operator needs a moment for each edit
             self._generation, self._idle_since = run.metadata.generation, time.monotonic()
@@ -100,12 +101,12 @@ def follow_to_the_end(cluster: Cluster, name: str, start: int) -> None:
         if not cluster.local:
             note(f"{name} goes on in the cluster. To stop it:  {cluster.command('stop', name)}")
         raise
-    _summarise(watch.run, cluster)
+    summarise(watch.run, cluster)
     code = run_state.EXIT_CODES.get(watch.run.status.phase, Exit.FAILED)
     raise click.exceptions.Exit(Exit.INTERRUPTED if interrupted.is_set() else code)
 
 
-def _summarise(run: BoundedRun, cluster: Cluster) -> None:
+def summarise(run: BoundedRun, cluster: Cluster) -> None:
     now = time.time()
     parts.show(_panel(run, now, parts.console(stderr=True).width), stderr=True)
     if run.status.phase != "Suspended":

@@ -67,6 +67,8 @@ def next_command(run: BoundedRun, found: remedy.Remedy, cluster: Cluster) -> str
         words += [FLAGS[field], _typed(field, limit - limits[field])]
     for name, role in found.aliases.items():
         words += ["--alias", f"{name}={role}"]
+    if run.spec.exit and run.spec.suspend:  # This is how `wrap` leaves a run when its command is gone.
+        return f"{cluster.command('wrap', run.metadata.name, '--resume', *words)} -- COMMAND"
     verb = "extend" if found.budget and not (found.resumes or run.spec.suspend) else "resume"
     return cluster.command(verb, run.metadata.name, *words)
 

@@ -37,7 +37,7 @@ def observe(run: BoundedRun, start: Start, facts: Facts) -> Facts:
     report = run.spec.exit
     if report and report.start == start.number:
         ended = PodStatus(exists=True, exit_code=report.code, detail=f"exit code {report.code}")
-        return replace(facts, pod=replace(ended, finished_at=facts.clock.now))
+        return replace(facts, pod=replace(ended, finished_at=facts.clock.now, result=report.result))
     # Nothing here can end the process. Its start ends without it, and its calls are refused until the next.
     was_extended = start.hit and start.stop_asked_at and not run.status.exhaustion
     return replace(facts, pod=PodStatus(exists=True, live=not (start.cancelled_at or was_extended)))

@@ -5,12 +5,12 @@ import asyncio
 import aiohttp
 
 from boundedrun.api import crds
-from boundedrun.api.fields import Json
+from boundedrun.api.fields import EXTERNAL_URL, Json
 from boundedrun.dev.control_plane.components import NAMESPACE
 from boundedrun.dev.errors import DevError
 from boundedrun.kube.client import Kube
 from boundedrun.kube.errors import ApiError
-from boundedrun.kube.resources import APPLY, NAMESPACES, Resource
+from boundedrun.kube.resources import APPLY, NAMESPACES, SERVICES, Resource
 
 DEFINITIONS = Resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
 SERVICE_ACCOUNTS = Resource("v1", "serviceaccounts")
@@ -33,6 +33,13 @@ async def install(kube: Kube) -> bool:
             return False
         raise DevError(f"The API server refused boundedrun's resource definitions: {error}") from error
     return all(map(_is_established, applied))
+
+
+async def publish_gateway(kube: Kube, url: str) -> None:
+    """A Service may not point at loopback, so this one only says where the gateway is, for `wrap`."""
+    metadata = {"name": "boundedrun-gateway", "annotations": {EXTERNAL_URL: url}}
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"clusterIP": "None"}}
+    await kube.patch(SERVICES, NAMESPACE, "boundedrun-gateway", service, APPLY)
 
 
 async def admits_pods(kube: Kube) -> bool:

@@ -5,10 +5,12 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from boundedrun.api.fields import Json
+from boundedrun.api.fields import GROUP, Json
 from boundedrun.dev.kubelet.launch import ConfigError, Read, contents, field, pick
 
 TOKEN_VOLUME = "kube-api-access-"  # added by the API server; pods here get no way in to it
+HOST_FOLDER = f"{GROUP}/host-folder"
+"""A claim with this annotation stands for that folder of the user's, which is never removed."""
 
 
 def claim_folder(root: Path, claim: Json) -> Path:
@@ -75,7 +77,8 @@ class Volumes:
         claim = await self._read("persistentVolumeClaim", name)
         if claim is None:
             raise ConfigError(f'persistentvolumeclaim "{name}" not found')
-        return claim_folder(self._claims, claim)
+        own = claim["metadata"].get("annotations", {}).get(HOST_FOLDER)
+        return _host_path({"path": own, "type": "Directory"}) if own else claim_folder(self._claims, claim)
 
     async def _files(self, kind: str, source: Json) -> dict[str, bytes]:
         match kind:
