@@ -35,7 +35,10 @@ def test_a_colour_that_is_left_on_reaches_the_agents_next_line_and_nothing_betwe
 
 
 def test_no_mixture_gets_another_control_code_through():
-    chance, parts = random.Random(5), ["\x1b", "[", "]", "m", "3", "1", "8", ";", "\r", "\x07", "\x9b", RED, "J"]
+    chance, parts = (
+        random.Random(5),
+        ["\x1b", "[", "]", "m", "3", "1", "8", ";", "\r", "\x07", "\x9b", RED, "J"],
+    )
     for shown in (True, False):
         for _ in range(2000):
             printed = Colours(shown=shown)("".join(chance.choices(parts, k=12)))

@@ -93,7 +93,7 @@ def test_given_ceilings_are_declared_exactly(cli):
         (["stauts"], "Did you mean 'status'?"),
         (["get", "runs"], "Did you mean 'list'?"),
         (["ladder", "list"], "Did you mean 'status'?"),
-        (["delete", "a"], "Use `kubectl delete`"),
+        (["edit", "a"], "Use `kubectl edit`"),
         (["version"], "boundedrun --version"),
         (["ladder", "probe", "--local"], "-f FILE"),
         (["extend", "a", "--attempts", "-1"], "not a whole number"),

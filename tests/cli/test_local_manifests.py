@@ -25,13 +25,18 @@ def write_run(container, *others, **fields):
 
 @pytest.mark.slow
 def test_a_manifest_runs_in_the_current_folder_with_its_config_and_its_check(cli, shut_down):
-    agent = {"command": sh('echo "$GREETING $NAME" >out.txt'), "envFrom": [{"configMapRef": {"name": "words"}}]}
+    agent = {
+        "command": sh('echo "$GREETING $NAME" >out.txt'),
+        "envFrom": [{"configMapRef": {"name": "words"}}],
+    }
     words = manifest("ConfigMap", "words", data={"GREETING": "hello"})
     write_run(agent, words, verify={"command": sh("grep -q hello out.txt")})
     result = cli(*RUN, "-f", "run.yaml", "--cost", 3, "-e", "NAME=you")
     assert "nightly may spend $3.00, 1M tokens, 5m, 1 attempt." in result.stderr
     assert Path("out.txt").read_text() == "hello you\n"
-    assert json.loads(cli("status", "nightly", "--local", "-o", "json").stdout)["status"]["reason"] == "Verified"
+    assert (
+        json.loads(cli("status", "nightly", "--local", "-o", "json").stdout)["status"]["reason"] == "Verified"
+    )
 
     Path("tests").mkdir()
     Path("tests/check.sh").write_text("test -f done")
