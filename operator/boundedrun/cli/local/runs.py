@@ -10,6 +10,7 @@ from pathlib import Path
 
 from boundedrun import presets
 from boundedrun.api.fields import Json
+from boundedrun.api.run_spec import main_container
 from boundedrun.api.units import written
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, path
@@ -20,7 +21,6 @@ from boundedrun.cli.local.session import Folder
 from boundedrun.cli.options import hidden_keys, piped_input
 from boundedrun.cli.steering import creation, new_run
 from boundedrun.cli.steering.new_run import Flags
-from boundedrun.core.start.verify_pod import main_container
 from boundedrun.dev.kubelet import stdin, volumes
 from boundedrun.kube.resources import APPLY, CLAIMS, CONFIG_MAPS, SECRETS
 
