@@ -23,6 +23,11 @@ GROUP = "boundedrun.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 
+EXTERNAL_URL = f"{GROUP}/external-url"
+"""The annotation on the gateway's Service with an address that reaches it from outside the cluster."""
+LOCAL_COPY = ".local-"
+"""Ladders named NAME.local-ANYTHING, as `--local` makes of each file, share the quota of NAME."""
+
 Json = dict[str, Any]
 
 

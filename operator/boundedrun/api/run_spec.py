@@ -144,6 +144,8 @@ class ExitReport(Model):
     """The start that it ends, as in `status.start.number`. A report on an earlier start is ignored."""
     code: Annotated[int, Field(ge=0, le=255)]
     """The agent's exit code."""
+    result: Annotated[str, Field(max_length=4096)] | None = None
+    """What the agent wrote to `$BOUNDEDRUN_RESULT`, for `status.result`."""
 
 
 class HandoffOptions(Model):

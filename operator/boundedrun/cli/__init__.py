@@ -7,6 +7,7 @@ from boundedrun.cli.group import Verbs
 VERBS = {
     "Runs": {
         "run": "Run a command under a budget, and follow it.",
+        "wrap": "Run a command in your own terminal, under a budget.",
         "list": "List runs with their spend.",
         "status": "Show a run's budget, checkpoint and starts.",
         "logs": "Print what the agent or its exit check wrote.",
@@ -20,6 +21,7 @@ VERBS = {
         "stop": "Stop a run at its next checkpoint.",
         "resume": "Continue a stopped or exhausted run.",
         "send": "Give a running agent new work.",
+        "delete": "Delete runs or batches, with their pods and workspaces.",
         "ack": "Clear an exhausted run's alert, and keep the run.",
     },
     "Models": {

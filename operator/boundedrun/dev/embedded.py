@@ -142,6 +142,8 @@ class _Cluster:
             await supervisor.until(program, partial(bootstrap.is_ready, program.url))
         for line in (await asyncio.to_thread(self.handle.apply, *self._options.manifests)).splitlines():
             log.info("%s", line)
+        for gateway in self._gateways[:1]:
+            await bootstrap.publish_gateway(kube, gateway.url)
         await self._start_node(kube, stack)
         self._ready = True
         self._describe()

@@ -16,24 +16,25 @@ from boundedrun.cli.options.pod_flags import PodFlags
 from boundedrun.cli.steering import derived_ceilings
 
 ATTEMPTS = 3
+_NO_POD_FLAGS = PodFlags({}, {}, (), None, restricted=False)
 
 
 @dataclass(frozen=True)
 class Flags:
     name: str | None
     argv: Sequence[str]
-    image: str | None
     goal: str | None
     roles: Sequence[str]
     aliases: Mapping[str, str]
     ladder: str | None
-    verify: str | None
-    protect: Sequence[str]
-    workspace: str | None
     env: Sequence[str]
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
-    pod: PodFlags
+    image: str | None = None
+    verify: str | None = None
+    protect: Sequence[str] = ()
+    workspace: str | None = None
+    pod: PodFlags = _NO_POD_FLAGS
     agent: str | None = None
 
     @property
@@ -79,9 +80,7 @@ def variables(assignments: Sequence[str], environ: Mapping[str, str]) -> dict[st
     return found
 
 
-def manifest(
-    flags: Flags, amounts: Mapping[str, int], env: Mapping[str, str], folder: str | None = None
-) -> Json:
+def manifest(flags: Flags, amounts: Mapping[str, int], env: Mapping[str, str]) -> Json:
     from_cost = derived_ceilings.from_cost(amounts["costUSD"])
     derived = {field: limit for field, limit in from_cost.items() if field not in amounts}
     limits = {"attempts": ATTEMPTS, **derived, **amounts}
@@ -90,18 +89,16 @@ def manifest(
         "name": "agent",
         "image": flags.image or (None if flags.agent else "local"),
         "command": [_literal(word) for word in flags.argv],
-        "workingDir": folder,
-        "env": [{"name": name, "value": _literal(value)} for name, value in env.items()],
+        "env": env_list(env),
         **flags.pod.container_fields(),
     }
-    check = {"command": ["sh", "-c", _literal(flags.verify or "")], "protect": list(flags.protect)}
     spec = {
         "goal": flags.goal,
         "budget": {field: written(field, limits[field]) for field in FLAGS if field in limits},
         "ladder": flags.ladder,
         "roles": flags.wanted_roles,
         "aliases": dict(flags.aliases),
-        "verify": flags.verify and _present(check),
+        "verify": check(flags),
         "workspace": flags.workspace and {"size": flags.workspace},
         "template": {"spec": _present({"containers": [_present(agent)], **flags.pod.pod_fields()})},
     }
@@ -109,12 +106,22 @@ def manifest(
         spec = with_preset(spec, flags.agent)
     record = _present({derived_ceilings.ANNOTATION: derived_ceilings.record(derived)})
     marks = {"labels": dict(flags.labels), "annotations": {**flags.annotations, **record}}
-    metadata = {"name": flags.name or _fresh_name(flags), **_present(marks)}
+    metadata = {"name": flags.name or fresh_name(flags.program or flags.image or ""), **_present(marks)}
     return {"apiVersion": API_VERSION, "kind": "BoundedRun", "metadata": metadata, "spec": _present(spec)}
 
 
-def _fresh_name(flags: Flags) -> str:
-    program = PurePath(flags.program or flags.image or "").name.partition(":")[0]
+def check(flags: Flags) -> Json:
+    """The fields of `spec.verify` that the flags set."""
+    command = flags.verify and ["sh", "-c", _literal(flags.verify)]
+    return _present({"command": command, "protect": list(flags.protect)})
+
+
+def env_list(env: Mapping[str, str]) -> list[Json]:
+    return [{"name": name, "value": _literal(value)} for name, value in env.items()]
+
+
+def fresh_name(program_or_image: str) -> str:
+    program = PurePath(program_or_image).name.partition(":")[0]
     stem = re.sub("[^a-z0-9]+", "-", program.lower())[:30].strip("-")
     return f"{stem or 'run'}-{secrets.token_hex(3)[:5]}"
 

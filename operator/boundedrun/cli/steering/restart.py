@@ -48,7 +48,8 @@ def carry_on(cluster: Cluster, before: BoundedRun, after: BoundedRun, follow: bo
             raise click.exceptions.Exit(run_state.EXIT_CODES["Exhausted" if found.limit else "Suspended"])
         return
     was_held = remedy.find(before, now) is not None
-    if follow or (cluster.local and was_held):  # a local run goes on only while a command follows it
+    # A local run goes on only while a command follows it. One with no template has `wrap` for that.
+    if follow or (cluster.local and was_held and not after.spec.is_external):
         from boundedrun.cli.steering.follow import follow_to_the_end
 
         goes_on = start is not None and after.status.open_start and not start.hit

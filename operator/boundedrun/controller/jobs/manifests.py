@@ -53,9 +53,16 @@ def secret(run: BoundedRun, start: Start, token: str, setup: Installation) -> Js
 
 def token_secret(run: BoundedRun, start: Start, token: str, setup: Installation) -> Json:
     """For a run with no template. It has a pod's variables too, so that `envFrom` connects any container."""
-    texts = _hints(run, start, setup.gateway_url, own=()) | _addresses(setup.gateway_url)
-    texts |= dict.fromkeys(("token", *_TOKEN_VARIABLES), token)
+    texts = {"token": token} | external_variables(run, start, setup.gateway_url, token, own=())
     return _secret(run, start, external.secret_name(run.metadata), texts, setup)
+
+
+def external_variables(
+    run: BoundedRun, start: Start, url: str, token: str, own: Collection[str]
+) -> dict[str, str]:
+    """What connects a process that is not in our pod. `own` names the variables that its user has chosen."""
+    hints = {name: value for name, value in _hints(run, start, url, own).items() if name not in own}
+    return hints | _addresses(url) | dict.fromkeys(_TOKEN_VARIABLES, token)
 
 
 def _secret(run: BoundedRun, start: Start, name: str, texts: dict[str, str], setup: Installation) -> Json:

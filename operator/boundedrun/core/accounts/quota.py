@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from boundedrun.api import units
 from boundedrun.api.account import MAX_BOOKINGS, Account
+from boundedrun.api.fields import LOCAL_COPY
 from boundedrun.api.ladder import QuotaSpec
 from boundedrun.api.quota import BudgetQuota
 from boundedrun.core.accounts.booking import Cap, Terms
@@ -138,7 +139,7 @@ def _add(record: Quota, ladder: str, pico: int) -> None:
 
 def _declared(ladder: str) -> str:
     """`--local` stores each version of a ladder file under its own name. They share one quota."""
-    return ladder.partition(".local-")[0]
+    return ladder.partition(LOCAL_COPY)[0]
 
 
 def _month(instant: float) -> int:
