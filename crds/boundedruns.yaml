@@ -190,6 +190,10 @@ spec:
                     minimum: 0
                     type: integer
                     format: int64
+                  result:
+                    maxLength: 4096
+                    type: string
+                    description: What the agent wrote to `$BOUNDEDRUN_RESULT`, for `status.result`.
                 required:
                 - start
                 - code
