@@ -143,7 +143,7 @@ def main(arguments: list[str] | None = None) -> int:
             print(f"No tool conversation to replay for: {maker}")
     with tempfile.TemporaryDirectory(prefix="replay-") as temporary:
         folder = Path(temporary)
-        options = embedded.Options(dir=folder / "cluster", working_dir=folder, fsync=False)
+        options = embedded.Options(dir=folder / "cluster", working_dir=folder, fsync=False, history=False)
         with embedded.running(options) as cluster:
             verdicts = [
                 report(turns, play(cluster, folder, maker.lower(), turns)) for maker, turns in picks.items()

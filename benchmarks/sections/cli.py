@@ -64,7 +64,7 @@ def _lint(folder: Path, files: int) -> dict:
 
 def _on_a_cluster(folder: Path, count: int) -> dict:
     """The runs are suspended and the operator has written their status, so the cluster is at rest."""
-    with embedded.running(embedded.Options(folder, gateways=0, fsync=False)) as cluster:
+    with embedded.running(embedded.Options(folder, gateways=0, fsync=False, history=False)) as cluster:
         runs = {"apiVersion": "v1", "kind": "List", "items": [_run(index) for index in range(count)]}
         cluster.run_kubectl("create", "--filename=-", stdin=json.dumps(runs))
         deadline = time.monotonic() + 300

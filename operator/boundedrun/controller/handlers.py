@@ -41,6 +41,7 @@ async def watch(
     @kopf.on.event(GROUP, VERSION, RUNS.plural, registry=registry)
     async def on_run(event: kopf.RawEvent, **_: Any) -> None:
         runs.see(cast(Json, event["object"]), event["type"] == "DELETED")
+        runs.on_event(cast(Json, event["object"]), event["type"])
 
     @kopf.on.event(GROUP, VERSION, LADDERS.plural, registry=registry)
     async def on_ladder(event: kopf.RawEvent, **_: Any) -> None:

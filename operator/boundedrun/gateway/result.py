@@ -26,6 +26,8 @@ class CallResult:
     client_headers: Mapping[str, str] = field(repr=False)
     """Read for the trace context alone."""
     request_digest: int | None = None
+    input_bound: int = 0
+    is_repeat: bool = False
     translated: bool = False
     dropped: tuple[str, ...] = ()
 

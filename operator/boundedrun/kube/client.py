@@ -21,6 +21,7 @@ from boundedrun.kube.resources import APPLY, JSON, MERGE, Resource
 
 _REQUEST_SECONDS = 10
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=_REQUEST_SECONDS)
+_STREAM_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=10)
 _LOGIN_SECONDS = 60
 _PAGE = 500
 
@@ -103,6 +104,12 @@ class Kube:
                 event = orjson.loads(line)
                 _drop_managed_fields(event["object"])
                 yield event
+
+    async def stream(self, path: str, **query: str) -> AsyncIterator[bytes]:
+        """A long answer, such as a log, in pieces as they arrive."""
+        async with self._request("GET", path, {}, params=query, timeout=_STREAM_TIMEOUT) as response:
+            async for piece in response.content.iter_any():
+                yield piece
 
     async def send(
         self,

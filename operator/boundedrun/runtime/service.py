@@ -28,6 +28,8 @@ class Settings:
     listen: str = setting("LISTEN", "127.0.0.1:8080")
     replica: str = setting("REPLICA", socket.gethostname())
     log_level: str = setting("LOG_LEVEL", "INFO")
+    history: str = setting("HISTORY")
+    """`true` if there is a history service to send records to."""
 
 
 class _JsonLines(logging.Formatter):

@@ -11,10 +11,13 @@ import click
 
 from boundedrun.cli.client.transport import ApiFailure, Json, Transport
 from boundedrun.cli.errors import Failure, Misuse, did_you_mean
+from boundedrun.kube.errors import ignoring
 from boundedrun.kube.resources import APPLY, JSON, RUNS, Resource
 
 USUAL_INSTALL_NAMESPACE = "boundedrun-system"
 TABLE = f"{JSON};as=Table;v=v1;g=meta.k8s.io"
+_MANAGER = "boundedrun-cli"
+_WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 _PAGE = 2000
 _OPTIONS = [
     click.option("-n", "--namespace", metavar="NAME", help="Default: the context's namespace."),
@@ -50,15 +53,31 @@ class Cluster:
     def namespace(self) -> str:
         return self.given_namespace or self.transport.default_namespace
 
+    @cached_property
+    def user(self) -> str:
+        """The name by which the API server knows the user. Empty if it will not say."""
+        with ignoring(403, 404):
+            review = self.write("POST", _WHO_AM_I, {})
+            return (
+                "".join(filter(str.isprintable, review["status"]["userInfo"]["username"]))
+                .encode()[:100]
+                .decode(errors="ignore")
+            )
+        return ""
+
     def runs(self, name: str = "", *, everywhere: bool = False) -> str:
         return path(RUNS, "" if everywhere else self.namespace, name)
 
     def get(self, url: str, accept: str = JSON, **query: str) -> Json:
         return self.transport.send("GET", url, query, {"Accept": accept})
 
-    def write(self, method: str, url: str, body: Json, kind: str = JSON) -> Json:
-        """A write that got no answer is not sent again, since it may have been applied."""
-        query = {"fieldManager": "boundedrun-cli"} | ({"force": "true"} if kind == APPLY else {})
+    def write(self, method: str, url: str, body: Json, kind: str = JSON, *, signed: bool = False) -> Json:
+        """A write that got no answer is not sent again, since it may have been applied.
+
+        A `signed` one names the user in its field manager, which is all that Kubernetes keeps of a writer.
+        """
+        manager = f"{self.user} with {_MANAGER}" if signed and self.user else _MANAGER
+        query = {"fieldManager": manager} | ({"force": "true"} if kind == APPLY else {})
         return self.transport.send(method, url, query, {"Content-Type": kind}, body)
 
     def pages(self, url: str, accept: str = JSON, **query: str) -> Iterator[Json]:

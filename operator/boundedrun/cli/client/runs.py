@@ -47,7 +47,8 @@ def edit(cluster: Cluster, name: str, change: Callable[[BoundedRun], Json]) -> t
         patch = change(before)
         patch.setdefault("metadata", {})["resourceVersion"] = raw["metadata"]["resourceVersion"]
         with ignoring(409):
-            return before, parse(cluster.write("PATCH", cluster.runs(name), patch, MERGE))
+            is_budget = "budget" in patch.get("spec", {})
+            return before, parse(cluster.write("PATCH", cluster.runs(name), patch, MERGE, signed=is_budget))
         time.sleep(random.uniform(0, min(0.01 * 2**tries, 0.5)))
     raise Failure(f"{name} changed under each of {_EDIT_TRIES} tries, so nothing was done. Try again.")
 

@@ -34,11 +34,12 @@ from boundedrun.dev.host.home import default_dir
     "--gateways", type=click.IntRange(0, 32), default=1, show_default=True, help="Gateway replicas."
 )
 @click.option("--operator/--no-operator", default=True, help="Leave the operator out, to run your own.")
+@click.option("--history/--no-history", default=True, help="Leave the history service out.")
 @click.option(
     "--unsafe-no-fsync", is_flag=True, help="For tests: faster, but a power cut can corrupt the state."
 )
 def command(
-    folder: Path, files: tuple[Path, ...], gateways: int, operator: bool, unsafe_no_fsync: bool
+    folder: Path, files: tuple[Path, ...], gateways: int, operator: bool, history: bool, unsafe_no_fsync: bool
 ) -> None:
     """Run an embedded cluster with the operator and gateway.
 
@@ -49,7 +50,7 @@ def command(
     logging.getLogger("boundedrun.dev").setLevel(logging.INFO)
     logging.getLogger("boundedrun.kube").setLevel(logging.ERROR)  # a restart is reported once, by name
     options = embedded.Options(
-        folder, gateways, manifests=files, operator=operator, fsync=not unsafe_no_fsync
+        folder, gateways, manifests=files, operator=operator, history=history, fsync=not unsafe_no_fsync
     )
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     embedded.run_until_signal(_serve(options), signal.SIGINT, *([] if under_nohup else [signal.SIGHUP]))

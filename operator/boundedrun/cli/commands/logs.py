@@ -3,8 +3,9 @@
 import click
 
 from boundedrun.api.run import BoundedRun
-from boundedrun.cli.client import pod_logs, runs
+from boundedrun.cli.client import kept_logs, pod_logs, runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
+from boundedrun.cli.client.transport import NotFound
 from boundedrun.cli.client.watch import Watch
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.steering.follow import Follower
@@ -29,16 +30,31 @@ def command(
     container: str | None,
     tail: int | None,
 ) -> None:
-    """Print what the agent wrote. Control characters are shown as text; `kubectl logs` has the bytes."""
-    if follow and not (verify or container):
+    """Print what the agent wrote. Control characters are shown as text; `kubectl logs` has the bytes.
+
+    Once a pod or its run is gone, this prints the end of its log from the history.
+    """
+    part = "verify" if verify else "agent"
+    if (
+        not container
+        and _is_gone(cluster, name)
+        and (kept := kept_logs.find(cluster, name, "", start, part, tail)) is not None
+    ):
+        pieces = iter(kept)
+    elif follow and not (verify or container):
         watch = Watch(cluster, name)
         pieces = Follower(cluster, watch, start or _latest(watch.run) or 1).output(tail)
     else:
         run = runs.get(cluster, name)
         start = start or (_latest_checked(run) if verify else _latest(run))
-        log = pod_logs.find(cluster, run, start, "verify" if verify else "agent", container)
+        log = pod_logs.find(cluster, run, start, part, container)
         if log:
             pieces = log.follow(tail) if follow else log.read(tail)
+        elif (
+            not container
+            and (kept := kept_logs.find(cluster, name, run.metadata.uid, start, part, tail)) is not None
+        ):
+            pieces = iter(kept)
         elif verify and not container and (result := run.status.verify) and result.start == start:
             note("The check's pod is gone. This is the end of its output, from the run's status.")
             lines = escape(result.output).splitlines(keepends=True)
@@ -47,6 +63,13 @@ def command(
             raise Failure(f"{_why_no_log(run, start, verify)} See `{cluster.command('status', name)}`.")
     for piece in pieces:
         click.echo(piece, nl=False)
+
+
+def _is_gone(cluster: Cluster, name: str) -> bool:
+    try:
+        return not cluster.get(cluster.runs(name))
+    except NotFound:
+        return True
 
 
 def _latest(run: BoundedRun) -> int:

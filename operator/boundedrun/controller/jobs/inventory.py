@@ -18,6 +18,7 @@ class Inventory:
     """These are watched outside kopf, which cannot say when its first listing is whole."""
 
     def __init__(self, kube: Kube, on_change: Callable[[str], None]) -> None:
+        self.on_pod: Callable[[Json, bool], None] = lambda raw, gone: None
         self._on_change = on_change
         self._keys: dict[tuple[Informer, str], set[Key]] = {}
         self._endings: TTLCache[str, dict[Key, Json]] = TTLCache(maxsize=10_000, ttl=_ENDINGS_KEPT_SECONDS)
@@ -54,6 +55,7 @@ class Inventory:
             if key_of(raw) not in endings:
                 self._endings[uid] = endings | {key_of(raw): pod_status.slim_pod(raw)}
         self._index(self._pods, raw, gone)
+        self.on_pod(raw, gone)
 
     def _index(self, informer: Informer, raw: Json, gone: bool) -> None:
         uid = raw["metadata"]["labels"][labels.RUN_UID]

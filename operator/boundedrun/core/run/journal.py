@@ -6,6 +6,7 @@ from boundedrun.api.ledger import MAX_MODELS, MAX_NOTES, MAX_RUNG_CHANGES, Model
 from boundedrun.api.run import MAX_EVIDENCE, BoundedRun, Evidence, RunStatus
 from boundedrun.core.budget import ledger
 from boundedrun.core.budget.amount import NOTHING, Amount
+from boundedrun.core.run.spending import SpendingNotes
 from boundedrun.core.start import last_calls
 
 _OTHERS = ("(others)",) * 3
@@ -32,6 +33,7 @@ class Journal:
     evidence: list[Evidence] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
+    spending: SpendingNotes = field(default_factory=SpendingNotes)
     unconfirmed: Amount = NOTHING
     lower_rung_calls: int = 0
     cached_calls: int = 0
@@ -61,6 +63,7 @@ class Journal:
         record.rung_changes = (record.rung_changes + self.rung_changes)[-MAX_RUNG_CHANGES:]
         record.dropped_fields = latest_names(record.dropped_fields, self.dropped)
         record.tools = latest_names(record.tools, self.tools)
+        self.spending.add_to(record)
         record.lower_rung_calls += self.lower_rung_calls
         record.cached_calls += self.cached_calls
         record.refused_calls += self.refused_calls

@@ -8,6 +8,7 @@ from boundedrun.dev.control_plane.pki import Identity
 from boundedrun.dev.host.supervisor import Program
 
 NAMESPACE = "boundedrun-system"
+HISTORY_SERVICE = "boundedrun-history"
 CONTROLLERS = (
     "cronjob-controller",
     "garbage-collector-controller",
@@ -57,7 +58,9 @@ def etcd(programs: Path, data: Path, me: Identity, port: int, peer_port: int, fs
     return Program("etcd", _argv(programs / "etcd", flags), url, grace=3)
 
 
-def apiserver(programs: Path, me: Identity, signer: Identity, port: int, etcd_url: str) -> Program:
+def apiserver(
+    programs: Path, me: Identity, signer: Identity, front_proxy: Identity, port: int, etcd_url: str
+) -> Program:
     flags = {
         "bind-address": "127.0.0.1",
         "advertise-address": "127.0.0.1",
@@ -75,6 +78,12 @@ def apiserver(programs: Path, me: Identity, signer: Identity, port: int, etcd_ur
         "kubelet-client-certificate": me.certificate,
         "kubelet-client-key": me.key,
         "kubelet-preferred-address-types": "InternalIP",
+        "proxy-client-cert-file": front_proxy.certificate,
+        "proxy-client-key-file": front_proxy.key,
+        "requestheader-client-ca-file": front_proxy.authority,
+        "requestheader-username-headers": "X-Remote-User",
+        "requestheader-group-headers": "X-Remote-Group",
+        "requestheader-extra-headers-prefix": "X-Remote-Extra-",
         "service-account-issuer": "https://kubernetes.default.svc",
         "service-account-key-file": signer.key,
         "service-account-signing-key-file": signer.key,
@@ -101,12 +110,24 @@ def controller_manager(programs: Path, kubeconfig: Path) -> Program:
     return Program("controller-manager", _argv(programs / "kube-controller-manager", flags))
 
 
-def operator(kubeconfig: Path, port: int) -> Program:
-    return _ours("operator", "boundedrun.controller", kubeconfig, port, grace=3)
+def operator(kubeconfig: Path, port: int, has_history: bool) -> Program:
+    return _ours("operator", "boundedrun.controller", kubeconfig, port, 3, HISTORY=str(has_history).lower())
 
 
-def gateway(index: int, kubeconfig: Path, port: int) -> Program:
-    return _ours(f"gateway-{index}", "boundedrun.gateway", kubeconfig, port, grace=10)
+def gateway(index: int, kubeconfig: Path, port: int, has_history: bool) -> Program:
+    return _ours(
+        f"gateway-{index}", "boundedrun.gateway", kubeconfig, port, 10, HISTORY=str(has_history).lower()
+    )
+
+
+def history(kubeconfig: Path, folder: Path, port: int, api_port: int) -> Program:
+    settings = {
+        "HISTORY_DATABASE": os.environ.get("BOUNDEDRUN_HISTORY_DATABASE", f"sqlite:///{folder}/history.db"),
+        "HISTORY_LISTEN": f"127.0.0.1:{api_port}",
+        "HISTORY_SERVICE": HISTORY_SERVICE,
+        "HISTORY_SERVICE_PORT": str(api_port),
+    }
+    return _ours("history", "boundedrun.history", kubeconfig, port, 3, **settings)
 
 
 def direct_to_loopback() -> dict[str, str]:
@@ -116,7 +137,7 @@ def direct_to_loopback() -> dict[str, str]:
     return {"no_proxy": hosts, "NO_PROXY": hosts}
 
 
-def _ours(name: str, module: str, kubeconfig: Path, port: int, grace: float) -> Program:
+def _ours(name: str, module: str, kubeconfig: Path, port: int, grace: float, **settings: str) -> Program:
     prefixes = ("BOUNDEDRUN_", "OTEL_")
     inherited = {k: v for k, v in os.environ.items() if k.upper() in INHERITED or k.startswith(prefixes)}
     env = {
@@ -127,6 +148,7 @@ def _ours(name: str, module: str, kubeconfig: Path, port: int, grace: float) -> 
         "BOUNDEDRUN_NAMESPACE": NAMESPACE,
         "BOUNDEDRUN_LISTEN": f"127.0.0.1:{port}",
         "BOUNDEDRUN_REPLICA": name,
+        **{f"BOUNDEDRUN_{key}": value for key, value in settings.items()},
     }
     return Program(name, [sys.executable, "-m", module], f"http://127.0.0.1:{port}", env, grace)
 

@@ -52,7 +52,7 @@ _LOGS = "logs -l boundedrun.dev/run=book,boundedrun.dev/start={} --tail=-1"
 
 def tell(folder: Path) -> None:
     _step("Starting a real Kubernetes API server, the operator, a gateway and a simulated provider.")
-    options = embedded.Options(dir=folder / "cluster", working_dir=folder, fsync=False)
+    options = embedded.Options(dir=folder / "cluster", working_dir=folder, fsync=False, history=False)
     with Simulator() as provider, embedded.running(options) as cluster:
         big = provider.model("big", input_usd_per_million=3, output_usd_per_million=15)
         provider.model("small", input_usd_per_million=1, output_usd_per_million=5, reply=lambda _: _SUMMARY)

@@ -1,6 +1,6 @@
 """Writes an answer to the client, and keeps a copy in case it is to be given again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from aiohttp import web
 
@@ -28,6 +28,7 @@ class Delivery:
     def __init__(self, inbound: Inbound | None, headers: Headers, request: Request) -> None:
         self.is_stream, self._protocol = request.stream, request.protocol
         self.has_begun = False
+        self.on_write: Callable[[bytes], None] | None = None
         self._inbound = inbound
         self._headers = [EVENTS if request.stream else JSON, *headers]
         self._sent: list[bytes] | None = []
@@ -37,6 +38,8 @@ class Delivery:
         inbound = self._inbound
         assert inbound, "only a client's call is streamed"
         reservation = inbound.http[RESERVATION]
+        if self.on_write:
+            self.on_write(data)
         if self._sent is not None:
             self._size += len(data)
             if self._size <= cache.LARGEST_ANSWER and reservation.take_copy(len(data)):

@@ -49,6 +49,8 @@ class CacheUse(NamedTuple):
     written_tokens: int = 0
     discount_pico: int = 0
     premium_pico: int = 0
+    read_pico: int = 0
+    """What the tokens that were read from it cost."""
 
     @property
     def saved_pico(self) -> int:
@@ -129,7 +131,8 @@ class Quote:
         cost = self.cost(usage)
         discount = read and self.cost(usage._replace(cache_read=0)) - cost
         premium = written and cost - self.cost(usage._replace(cache_write=0, long_cache_write=0))
-        return CacheUse(read, written, max(discount, 0), max(premium, 0))
+        read_pico = min(read * self._rates_for(usage).cache_read, cost)
+        return CacheUse(read, written, max(discount, 0), max(premium, 0), read_pico)
 
     def _rates_for(self, usage: Usage) -> Rates:
         asked = self._terms.tier

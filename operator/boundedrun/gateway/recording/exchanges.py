@@ -1,0 +1,101 @@
+"""`record: Content`. Each request repeats its whole conversation, and only what is new in it is sent on."""
+
+import secrets
+import time
+from dataclasses import dataclass, field
+
+import orjson
+import xxhash
+from aiohttp import web
+from cachetools import LRUCache
+
+from boundedrun.api.fields import Json
+from boundedrun.api.records import AnswerRecord, PromptRecord, RunRef
+from boundedrun.gateway.refusals import Refusal
+from boundedrun.providers.plain_text import messages
+from boundedrun.providers.plain_text.answers import AnswerText
+from boundedrun.providers.request import Request
+from boundedrun.runtime.record_buffer import RecordBuffer
+
+_REMEMBERED_RUNS = 10_000
+_REMEMBERED_ITEMS = 100_000
+"""Over all runs. An item that has been forgotten is sent again, and the service knows it."""
+_LONGEST_PROMPT = 4 * 2**20
+"""In characters, of what is new in one request."""
+_LEAST_CONTINUED = 1000
+
+
+@dataclass(slots=True)
+class _Thread:
+    """What this replica remembers of one run's last request."""
+
+    missed: int = 0
+    unanswered: tuple[int, str] | None = None
+    """The digest and the exchange of a request that ended with no answer. Its retry joins that exchange."""
+    last_text: tuple[int, int] = (0, 0)
+    """The length and the digest of its last message."""
+
+
+@dataclass(slots=True)
+class Exchange:
+    buffer: RecordBuffer
+    thread: _Thread
+    run: RunRef
+    name: str
+    request_digest: int
+    model: str = ""
+    answer: AnswerText = field(default_factory=AnswerText)
+
+    def finish(self, outcome: web.StreamResponse | Refusal | None) -> None:
+        """A streamed answer has been fed to `answer` as it went out."""
+        if outcome is None or isinstance(outcome, Refusal):
+            ending = outcome.reason if outcome else "Abandoned"
+        else:
+            ending = "Answered" if outcome.status < 300 else "Rejected"
+        if ending != "Answered":
+            self.thread.unanswered = (self.request_digest, self.name)
+        elif isinstance(outcome, web.Response) and isinstance(outcome.body, bytes):
+            self.answer.take_whole(outcome.body)
+        record = AnswerRecord(self.run, self.name, self.model, ending, self.answer.messages())
+        self.thread.missed += not self.buffer.add(record)
+
+
+class Transcripts:
+    def __init__(self, buffer: RecordBuffer) -> None:
+        self._buffer = buffer
+        self._threads: LRUCache[str, _Thread] = LRUCache(_REMEMBERED_RUNS)
+        self._sent: set[int] = set()
+        buffer.on_loss = self._sent.clear
+
+    def begin(self, run: RunRef, start: int, role: str, request: Request) -> Exchange | None:
+        thread = self._threads.setdefault(run.uid, _Thread())
+        if thread.unanswered and thread.unanswered[0] == request.digest:
+            (_, name), thread.unanswered = thread.unanswered, None
+            return Exchange(self._buffer, thread, run, name, request.digest)
+        seed = xxhash.xxh3_64_intdigest(run.uid.encode())
+        earlier, latest = messages.of_request(request)
+        items = [(xxhash.xxh3_64_intdigest(orjson.dumps(item), seed), item) for item in earlier]
+        unsent = [(digest, item) for digest, item in items if digest not in self._sent]
+        background = [message for _, item in unsent for message in messages.of_item(item)]
+        last_text = _shorten_continued(latest, thread.last_text)
+        messages.fit([*reversed(latest), *background], _LONGEST_PROMPT)
+        name, known = secrets.token_hex(8), len(items) - len(unsent)
+        record = PromptRecord(run, name, start, time.time(), role, known, background, latest, thread.missed)
+        if not self._buffer.add(record):
+            thread.missed += 1
+            return None
+        if len(self._sent) > _REMEMBERED_ITEMS:
+            self._sent.clear()
+        self._sent.update(digest for digest, _ in unsent)
+        thread.missed, thread.last_text = 0, last_text
+        return Exchange(self._buffer, thread, run, name, request.digest)
+
+
+def _shorten_continued(latest: list[Json], before: tuple[int, int]) -> tuple[int, int]:
+    """Some agents keep their whole conversation in one message, and add to its end at each turn."""
+    if not latest:
+        return before
+    text, (length, digest) = latest[-1]["text"], before
+    if _LEAST_CONTINUED <= length < len(text) and xxhash.xxh3_64_intdigest(text[:length].encode()) == digest:
+        latest[-1]["text"] = f"[the last prompt's {length:,} characters, and then:]\n{text[length:]}"
+    return len(text), xxhash.xxh3_64_intdigest(text.encode())

@@ -1,0 +1,1 @@
+"""The history service: what outlives a run. No budget depends on it."""

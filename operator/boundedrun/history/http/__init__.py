@@ -1,0 +1,1 @@
+"""The API, which the Kubernetes API server passes requests on to."""

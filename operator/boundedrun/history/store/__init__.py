@@ -1,0 +1,1 @@
+"""The database: one set of tables, queries and migrations for SQLite and PostgreSQL."""
