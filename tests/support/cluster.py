@@ -123,7 +123,7 @@ class Samples(list):
 
 
 class Cluster:
-    def __init__(self, root, gateways=1, *, operator=True, args=(), env=None):
+    def __init__(self, root, gateways=1, *, operator=True, history=False, args=(), env=None):
         """`args` go to `boundedrun dev`, and `env` is added to its environment."""
         self.root = Path(root)
         self.dir = self.root / "state"
@@ -131,6 +131,7 @@ class Cluster:
         self.process = None
         self._args = [f"--dir={self.dir}", f"--gateways={gateways}", "--unsafe-no-fsync", *map(str, args)]
         self._args += [] if operator else ["--no-operator"]
+        self._args += [] if history else ["--no-history"]
         self._env = env or {}
         self._web = httpx.Client(trust_env=False, verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), timeout=30)
         self._api = None
@@ -190,16 +191,25 @@ class Cluster:
         return [Process(**gateway) for gateway in self.info["gateways"]]
 
     @property
+    def history(self):
+        return Process(**self.info["history"])
+
+    @property
     def apiserver(self):
         return Process(**self.info["apiserver"])
 
     def kill(self, process, how=signal.SIGKILL):
-        """End the operator, a gateway or the API server, and wait until its successor is ready."""
+        """End one of the processes above, and wait until its successor is ready."""
         os.kill(process.pid, how)
 
         def replaced():
             info = self.info
-            return process._asdict() not in [info["operator"], info["apiserver"], *info["gateways"]]
+            return process._asdict() not in [
+                info["operator"],
+                info["history"],
+                info["apiserver"],
+                *info["gateways"],
+            ]
 
         eventually(replaced)
         client = self._api if process.url == self.apiserver.url else self._web
@@ -221,7 +231,7 @@ class Cluster:
 
     def log_tails(self, lines=40):
         names = sorted(path.stem for path in self.dir.glob("logs/*.log"))
-        ours = [name for name in names if name.startswith(("operator", "gateway"))]
+        ours = [name for name in names if name.startswith(("operator", "gateway", "history"))]
         return {f"{name} log": "\n".join(self.log(name).splitlines()[-lines:]) for name in ["dev", *ours]}
 
     def metrics(self, *urls):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from boundedrun.api.account import Amounts, SubAccount
 from boundedrun.api.fields import Line, Model, Paragraph, Time, Word
+from boundedrun.api.spending import Spending
 
 MAX_GRANTS = 64
 MAX_MODELS = 32
@@ -104,7 +105,7 @@ class ModelClaim(Model):
 
 
 class Provenance(Model):
-    """Which models did the work. The gateway's log lists every call."""
+    """Which models did the work. `boundedrun calls` lists every call."""
 
     models: Annotated[list[ModelUse], Field(max_length=MAX_MODELS)] = []
     """Work and cost by role and model."""
@@ -122,5 +123,7 @@ class Provenance(Model):
     """Request fields and hosted tools that were removed, or lost in translation."""
     tools: Annotated[list[Word], Field(max_length=MAX_NOTES)] = []
     """The tools that the agent used last."""
+    spending: Spending | None = None
+    """What made the calls dear."""
     last_error: Line | None = None
     """The last failure that the gateway saw."""

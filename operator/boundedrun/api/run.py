@@ -9,6 +9,7 @@ from boundedrun.api.account import Amounts
 from boundedrun.api.fields import GROUP, Clipped, Conditions, Line, Metadata, Model, Paragraph, Time, Word
 from boundedrun.api.ledger import Ledger, Provenance
 from boundedrun.api.run_spec import MAX_INBOX, RunSpec
+from boundedrun.api.spending import MAX_BUDGET_CHANGES, BudgetChange
 
 ACKNOWLEDGED = f"{GROUP}/acknowledged"
 """The annotation that clears an exhausted run's alert. Any value will do; a resume removes it."""
@@ -353,6 +354,8 @@ class Handoff(Model):
     """What led up to it."""
     spent: Line
     """Spend against budget."""
+    spending: HandoffList | None = None
+    """Why it cost that much: the dearest calls, the prompt's growth, cache misses and repeats."""
     models: HandoffList = []
     """The models that did the work, with their calls and cost."""
     files: Line | None = None
@@ -401,6 +404,8 @@ class RunStatus(Model):
     """Whether episodes and independence are in force."""
     ledger: Ledger = Field(default_factory=Ledger)
     """The exact amounts from which `spent` is derived."""
+    budget_changes: Annotated[list[BudgetChange], Field(max_length=MAX_BUDGET_CHANGES)] | None = None
+    """The latest budgets that the run has had, and who set each."""
     start: Start | None = None
     """The latest start."""
     token_secret: Line | None = None

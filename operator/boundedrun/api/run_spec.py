@@ -294,6 +294,8 @@ class RunSpec(Model):
     """Whether answers to temperature 0, embeddings and cacheable GETs are reused within this run."""
     prompt_cache: Literal["Auto", "Never"] = "Auto"
     """Whether the gateway asks providers to cache the prompts of an agent that does not ask for itself."""
+    record: Literal["Metadata", "Content"] = "Metadata"
+    """What the history keeps of each call. With `Content` it keeps prompts and answers too."""
     rounds_per_episode: Annotated[int, Field(ge=1, le=10_000)] = 4
     """The most calls under one `x-boundedrun-episode` name in one start."""
     max_repeats: Annotated[int, Field(ge=2, le=10**9)] = 50

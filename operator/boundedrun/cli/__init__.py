@@ -16,6 +16,11 @@ VERBS = {
         "cp": "Copy files out of a run's workspace.",
         "provenance": "Show which models did the work, and what each cost.",
     },
+    "History": {
+        "calls": "List each call and refusal of a run, with its cost.",
+        "transcript": "Print the prompts and answers that a run has kept.",
+        "report": "Add up spend by namespace, model, day or label.",
+    },
     "Steering": {
         "extend": "Add to a run's budget.",
         "stop": "Stop a run at its next checkpoint.",

@@ -19,6 +19,8 @@ from boundedrun.controller.ladders.probes import Probes
 from boundedrun.controller.metrics import Metrics
 from boundedrun.controller.notifications.courier import Courier
 from boundedrun.controller.notifications.outbox import Outbox
+from boundedrun.controller.recording import api_service
+from boundedrun.controller.recording.recorder import Recorder
 from boundedrun.controller.runs import waitlist
 from boundedrun.controller.runs.admission import Gate
 from boundedrun.controller.runs.cleanup import Cleanup
@@ -62,6 +64,9 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
     runs = RunIndex(queue, metrics, books, lambda raw: RunReconciler(kube, jobs, gate, gateways, outbox, raw))
     metrics.runs, runs.on_waiting = runs.__iter__, lambda run: probes.hurry(run.spec.ladder)
     probes.awaited_ladders = lambda: {run.spec.ladder for run in runs if run.status.waiting_since}
+    if recorder := Recorder(kube, metrics.registry, tasks) if settings.history == "true" else None:
+        runs.on_event = recorder.runs.see
+        jobs.tell_of_pods(recorder.logs.see)
     ladders_changed = asyncio.Event()
     fleet.listeners += [ladders_changed.set, lambda: ladders.enqueue(kube, fleet, health, queue)]
     informers = [
@@ -88,9 +93,14 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
             tasks.spawn(waitlist.keep(runs, gate, queue, ladders_changed), vital=True)
             tasks.spawn(Cleanup(kube, settings.namespace, records, runs, gateways).run(), vital=True)
             tasks.spawn(Sweeper(books).run(), vital=True)
+            if recorder:
+                tasks.spawn(recorder.run())
+                tasks.spawn(api_service.remove_when_down(kube))
             await tasks.stop.wait()
         await tasks.close()
         await leadership.resign()
+        if recorder:
+            await recorder.flush()
     await runner.cleanup()
 
 

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from boundedrun.api.fields import Json
-from boundedrun.dev.control_plane import bootstrap, components, pki, programs
+from boundedrun.dev.control_plane import bootstrap, components, history_api, pki, programs
 from boundedrun.dev.handle import DevCluster
 from boundedrun.dev.host.home import Home, claim, default_dir, write_private
 from boundedrun.dev.host.processes import Launcher, launching
@@ -42,6 +42,7 @@ class Options:
     working_dir: Path = field(default_factory=Path.cwd)  # of a container that names none
     manifests: Sequence[Path | str | Json] = ()  # applied before the cluster counts as ready
     operator: bool = True
+    history: bool = True
     fsync: bool = True  # without it, a power cut can corrupt the cluster: for throwaway ones only
 
 
@@ -110,12 +111,22 @@ class _Cluster:
         self._etcd = components.etcd(
             binaries, home.folder("etcd"), issue("etcd"), port(), port(), options.fsync
         )
+        front_proxy = pki.Authority(home.folder("front-proxy-pki")).issue("front-proxy")
         self._apiserver = components.apiserver(
-            binaries, issue("apiserver"), issue("tokens"), port(), self._etcd.url
+            binaries, issue("apiserver"), issue("tokens"), front_proxy, port(), self._etcd.url
         )
         self._controllers = components.controller_manager(binaries, kubeconfig)
-        self._operator = components.operator(kubeconfig, port()) if options.operator else None
-        self._gateways = [components.gateway(n, kubeconfig, port()) for n in range(options.gateways)]
+        self._operator = (
+            components.operator(kubeconfig, port(), options.history) if options.operator else None
+        )
+        self._gateways = [
+            components.gateway(n, kubeconfig, port(), options.history) for n in range(options.gateways)
+        ]
+        self._history = (
+            components.history(kubeconfig, home.folder("history"), port(), port())
+            if options.history
+            else None
+        )
         pki.write_kubeconfig(kubeconfig, self._apiserver.url, issue("admin", "system:masters"))
         self.handle = DevCluster(
             dir=home.path,
@@ -126,20 +137,30 @@ class _Cluster:
         )
 
     async def start(self, stack: AsyncExitStack) -> None:
-        """Closing `stack` stops the pods, then the gateways, the operator and the control plane."""
+        """Closing `stack` stops the pods, then our own programs, and last the control plane."""
         supervisor = self._supervisor
         operators = [self._operator] if self._operator else []
-        for group in ([self._etcd], [self._apiserver, self._controllers], operators, self._gateways):
+        histories = [self._history] if self._history else []
+        for group in (
+            [self._etcd],
+            [self._apiserver, self._controllers],
+            histories,
+            operators,
+            self._gateways,
+        ):
             stack.push_async_callback(supervisor.stop, *group)
 
         await supervisor.start(self._etcd, self._apiserver)
         kube = await stack.enter_async_context(Kube.connect(self._home.kubeconfig))
         await supervisor.until(self._apiserver, partial(bootstrap.install, kube))
+        await history_api.prepare(kube, has_history=bool(histories))
         # The CRDs come first, because the garbage collector looks for new kinds only twice a minute.
-        await supervisor.start(self._controllers, *operators, *self._gateways)
+        await supervisor.start(self._controllers, *operators, *self._gateways, *histories)
         await supervisor.until(self._controllers, partial(bootstrap.admits_pods, kube))
         for program in operators + self._gateways:
             await supervisor.until(program, partial(bootstrap.is_ready, program.url))
+        for program in histories:
+            await supervisor.until(program, partial(history_api.answers, kube))
         for line in (await asyncio.to_thread(self.handle.apply, *self._options.manifests)).splitlines():
             log.info("%s", line)
         for gateway in self._gateways[:1]:
@@ -178,6 +199,7 @@ class _Cluster:
             "kubectl": str(self.handle.kubectl),
             "operator": describe(self._operator) if self._operator else None,
             "gateways": [describe(gateway) for gateway in self._gateways],
+            "history": describe(self._history) if self._history else None,
             "apiserver": describe(self._apiserver),
             "etcd": describe(self._etcd),
             "controllerManager": describe(self._controllers),

@@ -20,6 +20,7 @@ from boundedrun.gateway.limits.memory import DEFAULT_LIMIT, Memory
 from boundedrun.gateway.limits.paused_calls import PausedCalls
 from boundedrun.gateway.limits.throttle import Throttles
 from boundedrun.gateway.observability.telemetry import Telemetry
+from boundedrun.gateway.recording.recorder import Recorder
 from boundedrun.gateway.runs.session import Session
 from boundedrun.gateway.runs.sessions import Sessions
 from boundedrun.gateway.services import Services
@@ -70,7 +71,10 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
     health.on_rest = throttles.evict
     memory, telemetry = Memory(int(settings.memory_limit)), Telemetry(fleet.has_namespace)
     breaker, cache = Breaker(health, telemetry, tasks), Cache(memory.cache_bytes)
-    services = Services(fleet, health, breaker, throttles, cache, PausedCalls(memory), telemetry, *clients)
+    recorder = Recorder(kube, telemetry.registry) if settings.history == "true" else None
+    services = Services(
+        fleet, health, breaker, throttles, cache, PausedCalls(memory), telemetry, recorder, *clients
+    )
     telemetry.paused_calls.set_function(lambda: services.paused_calls.count)
 
     def on_change(session: Session) -> None:
@@ -85,6 +89,7 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
     if not await tasks.unless_stopped(tasks.follow(informers)):
         return
     beating = tasks.spawn(heartbeat.run(sessions.reported), vital=True)
+    recording = tasks.spawn(recorder.run()) if recorder else None
     tasks.spawn(sessions.forget_idle(), vital=True)
     tasks.spawn(server.count_backlogs(), vital=True)
     tasks.spawn(inbound.sweep(server.in_progress, tasks), vital=True)
@@ -104,6 +109,9 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
     await asyncio.gather(sessions.close(), throttles.leave())
     beating.cancel()
     await heartbeat.end()
+    if recorder and recording:
+        recording.cancel()
+        await recorder.flush()
     for runner in runners[1:]:
         await runner.cleanup()
 

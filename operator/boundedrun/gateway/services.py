@@ -13,6 +13,7 @@ from boundedrun.gateway.limits.cache import Cache
 from boundedrun.gateway.limits.paused_calls import PausedCalls
 from boundedrun.gateway.limits.throttle import Throttles
 from boundedrun.gateway.observability.telemetry import Telemetry
+from boundedrun.gateway.recording.recorder import Recorder
 from boundedrun.gateway.refusals import Refusal
 from boundedrun.providers.protocols import Protocol
 
@@ -26,6 +27,8 @@ class Services:
     cache: Cache
     paused_calls: PausedCalls
     telemetry: Telemetry
+    recorder: Recorder | None
+    """None if there is no history service."""
     pooled_client: aiohttp.ClientSession
     unpooled_client: aiohttp.ClientSession
     """Opens a new connection for each request."""

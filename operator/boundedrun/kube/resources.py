@@ -27,6 +27,11 @@ SERVICES = Resource("v1", "services")
 NAMESPACES = Resource("v1", "namespaces")
 PODS = Resource("v1", "pods")
 SECRETS = Resource("v1", "secrets")
+API_SERVICES = Resource("apiregistration.k8s.io/v1", "apiservices")
+
+HISTORY_VERSION = "history.boundedrun.dev/v1alpha1"
+HISTORY_API_SERVICE = "v1alpha1.history.boundedrun.dev"
+HISTORY_RECORDS = Resource(HISTORY_VERSION, "records")
 
 JSON = "application/json"
 MERGE = "application/merge-patch+json"

@@ -44,6 +44,7 @@ _RUNS_AS_ANOTHER_USER = (
 @click.option(
     "--protect", multiple=True, metavar="PATH", help="A path in the workspace that must not change."
 )
+@click.option("--record", is_flag=True, help="Keep prompts and answers, for `boundedrun transcript`.")
 @click.option("--workspace", metavar="SIZE", help="A volume that outlasts starts, such as 1Gi.")
 @click.option(
     "-e", "--env", multiple=True, metavar="NAME[=VALUE]", help="A variable for the agent. May be repeated."

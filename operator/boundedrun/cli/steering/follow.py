@@ -14,7 +14,7 @@ from rich.text import Text
 
 from boundedrun.api.reasons import Activity, Admission
 from boundedrun.api.run import BoundedRun
-from boundedrun.cli.client import pod_logs, runs
+from boundedrun.cli.client import kept_logs, pod_logs, runs
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.watch import Watch
 from boundedrun.cli.errors import Exit, Failure
@@ -39,6 +39,11 @@ class Follower:
         while self._await_start():
             if log := self._await_log():
                 yield from log.follow(tail)
+            else:
+                meta = self._watch.run.metadata
+                yield from (
+                    kept_logs.find(self._cluster, meta.name, meta.uid, self._start, "agent", tail) or ()
+                )
             self._idle_since = time.monotonic()
             self._await_outcome()
             self._start, tail = self._start + 1, None

@@ -36,6 +36,7 @@ class Flags:
     workspace: str | None = None
     pod: PodFlags = _NO_POD_FLAGS
     agent: str | None = None
+    record: bool = False
 
     @property
     def program(self) -> str | None:
@@ -99,6 +100,7 @@ def manifest(flags: Flags, amounts: Mapping[str, int], env: Mapping[str, str]) -
         "roles": flags.wanted_roles,
         "aliases": dict(flags.aliases),
         "verify": check(flags),
+        "record": "Content" if flags.record else None,
         "workspace": flags.workspace and {"size": flags.workspace},
         "template": {"spec": _present({"containers": [_present(agent)], **flags.pod.pod_fields()})},
     }

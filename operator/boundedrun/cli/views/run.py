@@ -15,6 +15,7 @@ from boundedrun.cli.views import budget
 from boundedrun.cli.views.escape import escape
 from boundedrun.cli.views.parts import ago, grid, roughly, section, text
 from boundedrun.core.budget import spend
+from boundedrun.core.handoff import spending
 from boundedrun.core.run import checkpoints, phases
 
 _ITEMS, _ITEM_LENGTH, _CHECK_LINES = 3, 200, 8
@@ -23,7 +24,14 @@ _OUTCOME_COLOURS = {"Completed": "green", "Stopped": "yellow", "Evicted": "yello
 
 def view(run: BoundedRun, now: float, width: int) -> Group:
     spent = section("Budget", budget.bars(run, now, width), budget.forecast(run, now))
-    return Group(grid(_facts(run, now)), spent, *_progress(run, now), *_starts(run, now), *_failed_check(run))
+    return Group(
+        grid(_facts(run, now)),
+        spent,
+        *_spending(run, now),
+        *_progress(run, now),
+        *_starts(run, now),
+        *_failed_check(run),
+    )
 
 
 def _facts(run: BoundedRun, now: float) -> Iterator[tuple[Text, str | Text]]:
@@ -60,6 +68,15 @@ def _prompt_cache(uses: list[ModelUse]) -> str | None:
     share = cached * 100 // max(sum(use.input_tokens for use in uses), 1)
     money = f"saved {units.show_usd(saved)}" if saved >= 0 else f"cost {units.show_usd(-saved)} more"
     return f"{money}; served {units.show_tokens(cached)} tokens, {share}% of the input"
+
+
+def _spending(run: BoundedRun, now: float) -> Iterator[RenderableType]:
+    if sentences := spending.explain(run):
+        yield section("Why it cost that", grid([sentence] for sentence in sentences))
+    if changes := (run.status.budget_changes or [])[1:][-_ITEMS:]:
+        yield section(
+            "Budget changes", grid((ago(c.at, now), f"{c.by} changed {c.message}") for c in changes)
+        )
 
 
 def _lag(run: BoundedRun) -> str:

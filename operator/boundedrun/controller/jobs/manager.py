@@ -42,6 +42,9 @@ class JobManager:
     def installation(self) -> Installation:
         return self._installation
 
+    def tell_of_pods(self, listener: Callable[[Json, bool], None]) -> None:
+        self._inventory.on_pod = listener
+
     async def read(self, run: BoundedRun, start: Start, clock: Clock) -> JobState:
         """Reads the Job that belongs to the start's stage."""
         namespace, is_verify = run.metadata.namespace, start.stage is Stage.VERIFYING

@@ -23,6 +23,8 @@ class RunIndex:
         self, queue: WorkQueue, metrics: Metrics, books: Bookkeeper, new: Callable[[Json], RunReconciler]
     ) -> None:
         self.on_waiting: Callable[[BoundedRun], None] = lambda _: None
+        self.on_event: Callable[[Json, str | None], None] = lambda raw, kind: None
+        """Told of each event of the watch. Its kind is None while kopf is listing."""
         self._queue, self._metrics, self._books, self._new = queue, metrics, books, new
         self._reconcilers: dict[str, RunReconciler] = {}
 
@@ -37,7 +39,7 @@ class RunIndex:
         meta, uid = raw["metadata"], raw["metadata"]["uid"]
         name = f"BoundedRun {meta['namespace']}/{meta['name']}"
         reconciler = self._reconcilers[uid] = self._reconcilers.get(uid) or self._new(raw)
-        reconciler.document.offer(raw)
+        reconciler.see(raw)
         try:
             self._metrics.see(reconciler.run)
         except ValidationError:

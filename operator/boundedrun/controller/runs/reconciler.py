@@ -4,11 +4,15 @@ import hmac
 import random
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
+from pydantic import ValidationError
+
 from boundedrun.api.fields import Json
 from boundedrun.api.run import ACKNOWLEDGED, BoundedRun, Stage, Start
+from boundedrun.api.spending import MAX_BUDGET_CHANGES
 from boundedrun.controller import phase_log
 from boundedrun.controller.events import EventRecorder
 from boundedrun.controller.jobs import causes
@@ -20,7 +24,7 @@ from boundedrun.controller.runs.gateways import Gateways
 from boundedrun.controller.workqueue import Priority
 from boundedrun.core import lifecycle
 from boundedrun.core.notifications import news
-from boundedrun.core.run import due_events, size
+from boundedrun.core.run import budget_changes, due_events, size
 from boundedrun.core.start import stages, tokens
 from boundedrun.core.start.facts import Clock, Facts, PodStatus
 from boundedrun.kube.client import Kube
@@ -41,18 +45,27 @@ class RunReconciler:
     def __init__(
         self, kube: Kube, jobs: JobManager, gate: Gate, gateways: Gateways, outbox: Outbox, raw: Json
     ) -> None:
-        raw["metadata"].pop("managedFields", None)
         self.document = run_status(kube, raw)
         self._kube, self._jobs, self._gate, self._gateways = kube, jobs, gate, gateways
         self._events, self._outbox = EventRecorder(kube, "BoundedRun"), outbox
         self._launch_error: ApiError | None = None
         self._has_published_token = False
+        self._budgets: list[budget_changes.Version] = []
         self._exit_version: int | None = None
         """The resource version at which status first showed that the agent had exited."""
 
     @property
     def run(self) -> BoundedRun:
         return self.document.value
+
+    def see(self, raw: Json) -> None:
+        """Takes a version of the run from the watch, which alone says who wrote each field."""
+        if not self._budgets or raw["metadata"]["generation"] > self._budgets[-1].generation:
+            with suppress(ValidationError):  # The index reports a run that cannot be read.
+                seen = budget_changes.version_of(raw, time.time())
+                self._budgets = [*self._budgets, seen][-MAX_BUDGET_CHANGES:]
+        raw["metadata"].pop("managedFields", None)
+        self.document.offer(raw)
 
     def priority(self) -> Priority:
         """In a burst, making Jobs and stopping runs go before noting that a pod is still pending."""
@@ -72,6 +85,7 @@ class RunReconciler:
         def decide(run: BoundedRun) -> None:
             if _premises(run) != _premises(before):
                 raise _Outdated
+            budget_changes.note(run, self._budgets)
             lifecycle.advance(run, facts)
 
         try:

@@ -9,7 +9,7 @@ from boundedrun.api import units
 from boundedrun.api.fields import clip
 from boundedrun.api.run import MAX_HANDOFF_ITEMS, BoundedRun, Handoff
 from boundedrun.core.budget import spend
-from boundedrun.core.handoff import markdown, remedy
+from boundedrun.core.handoff import markdown, remedy, spending
 from boundedrun.core.run import checkpoints, size
 
 WORKSPACE_PATH = "/workspace"
@@ -51,6 +51,7 @@ def build(run: BoundedRun, now: float) -> Handoff:
         blocker=blocker,
         evidence=_evidence(run),
         spent=spent,
+        spending=spending.explain(run) or None,
         models=[
             f"{use.role}: {use.provider}/{use.model}, {units.count(use.calls, 'call')}, "
             + units.show_usd(use.pico_usd)
@@ -72,6 +73,7 @@ def as_markdown(run: BoundedRun, handoff: Handoff) -> str:
         markdown.section("Evidence", [*map(markdown.inert, handoff.evidence)]),
         _verify_section(run),
         markdown.section("Spent", handoff.spent),
+        markdown.section("Why it cost that", [*map(markdown.inert, handoff.spending or [])]),
         markdown.section("Who did the work", [*map(markdown.inert, handoff.models)]),
         markdown.section("Files", handoff.files),
         markdown.section("Next", markdown.fenced(handoff.next, "sh")),

@@ -73,6 +73,8 @@ def _all(run: BoundedRun) -> Iterator[Event]:
         else:
             text = f"{change.role} is served by its top rung, {change.to}"
             yield Event(change.at, False, "RungChanged", text)
+    for budget in (status.budget_changes or [])[1:]:  # The first is the budget that the run was made with.
+        yield Event(budget.at, False, "BudgetChanged", f"{budget.by} changed {budget.message}")
     for item in status.evidence:
         if item.reason:
             yield Event(item.at, True, item.reason, item.text)

@@ -14,6 +14,7 @@ from boundedrun.fleet.rungs import LiveRung
 from boundedrun.gateway import refusals
 from boundedrun.gateway.inbound import Inbound
 from boundedrun.gateway.limits.memory import RESERVATION, Reservation
+from boundedrun.gateway.recording.exchanges import Exchange
 from boundedrun.gateway.refusals import Refusal
 from boundedrun.gateway.result import CallResult
 from boundedrun.gateway.runs.session import Session, current_start
@@ -31,6 +32,13 @@ class Caller:
         self.claims, self.hints, self.writes = session.claims, session.hints, session.writes
         self.headers: Mapping[str, str] = inbound.http.headers if inbound else {}
         self.role = last_calls.NO_ROLE
+        self.tools: tuple[str, ...] = ()
+        """The tools whose results the request brings."""
+        self.turn_digest: int | None = None
+        """A digest of those tools' calls and results, or else of the whole request."""
+        self.exchange: Exchange | None = None
+        """Set if the run keeps its prompts and answers."""
+        self.refused_for: str | None = None
         self.in_flight: CallResult | None = None
         """Set while a provider has the request."""
         self.passed_on: tuple[Unserved, str] | None = None
@@ -102,6 +110,7 @@ class Caller:
 
     def note_refusal(self, refusal: Refusal) -> None:
         self.ledger.journal.refused_calls += 1
+        self.refused_for = refusal.reason
         if refusal.counts_as:
             self.note_unserved(refusal.counts_as, str(refusal), time.time())
 

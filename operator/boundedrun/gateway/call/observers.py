@@ -6,6 +6,7 @@ from boundedrun.core.budget import pressure
 from boundedrun.core.budget.amount import NOTHING
 from boundedrun.core.routing.choice import Skip
 from boundedrun.core.run.journal import Journal, latest_names
+from boundedrun.core.run.spending import Billed
 from boundedrun.fleet.health import RungHealth
 from boundedrun.fleet.rungs import LiveRung
 from boundedrun.gateway.call.caller import Caller
@@ -24,12 +25,16 @@ def observe(services: Services, caller: Caller, result: CallResult) -> None:
         caller.state.longest_answer = pressure.recent_longest(
             caller.state.longest_answer, result.output_tokens
         )
+    if result.charge != NOTHING:
+        _note_spending(caller, result)
     if result.overrun:
         _note_overrun(services.health, caller.state, result)
     if result.missed_cache is not None:
         _note_cache(caller, result)
     services.breaker.observe(caller.state, result, now)
     services.telemetry.record(result, now)
+    if services.recorder:
+        services.recorder.note_call(caller, result, now)
 
 
 def observe_reuse(
@@ -55,6 +60,16 @@ def _note_in_status(journal: Journal, result: CallResult) -> None:
     if result.failure and result.judges_rung:
         journal.last_error = str(Skip(rung.label, result.failure.reason, result.failure.message))
     journal.cached_calls += result.outcome == "Cached"
+
+
+def _note_spending(caller: Caller, result: CallResult) -> None:
+    notes, turns, prompt = caller.ledger.journal.spending, caller.state.turns, result.input_tokens
+    if caller.turn_digest is not None and result.served:
+        result.is_repeat = turns.is_repeat(caller.turn_digest)
+        if not result.estimated:
+            notes.note_prompt(prompt, turns.growth(prompt), caller.tools)
+    call = Billed(result.charge.pico, prompt, result.output_tokens, result.began_at, result.rung.label)
+    notes.note_charge(call, missed_cache=bool(result.missed_cache), is_repeat=result.is_repeat)
 
 
 def _note_cache(caller: Caller, result: CallResult) -> None:

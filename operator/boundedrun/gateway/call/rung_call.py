@@ -109,7 +109,9 @@ class RungCall:
         result = dispatch.result
         result.translated, result.dropped = call.translated, call.dropped
         result.request_digest, result.is_resent_if_reset = request.digest, not self._is_resent
+        result.input_bound = call.input_bound
         delivery = Delivery(caller.inbound, self._headers, request)
+        delivery.on_write = caller.exchange.answer.feed if caller.exchange else None
         relay = Relay(dispatch, call, delivery, on_new_connection=self._is_resent)
 
         if obstacle := await dispatch.run(self._ask(call), relay.exchange):

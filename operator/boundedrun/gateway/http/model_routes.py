@@ -35,9 +35,12 @@ async def call_model(
     del body  # a stream may stay open for minutes
     inbound = caller.inbound
     assert inbound
+    outcome = None
     try:
         outcome = await OpenCall(services.breaker, caller).follow(serving)
     finally:
+        if caller.exchange:
+            caller.exchange.finish(outcome)
         inbound.keepalive = b""
     if inbound.stream is None:
         if isinstance(outcome, Refusal):
@@ -89,6 +92,7 @@ async def _serve(
     if isinstance(read, Refusal):
         return read
     request, caller.role = read
+    caller.exchange = services.recorder.note_prompt(caller, request) if services.recorder else None
     if request.stream and caller.inbound:
         caller.inbound.keepalive = protocol.keepalive
     return await pausing.through_pauses(
@@ -110,6 +114,7 @@ async def _attempt(services: Services, caller: Caller, request: Request) -> web.
         return refusal
     summary.note_conversation(caller, request)
     repeats, (tools, digest) = caller.state.loop_detector, request.last_tool_use() or ((), request.digest)
+    caller.tools, caller.turn_digest = tools, digest
     if tools:
         journal = caller.ledger.journal
         journal.tools = latest_names(journal.tools, tools)

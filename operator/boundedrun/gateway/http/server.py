@@ -134,6 +134,8 @@ class Server:
             return inbound.abort()
         finally:
             self.in_progress.discard(inbound)
+            if caller and caller.refused_for and (recorder := self._services.recorder):
+                recorder.note_refusal(caller, caller.refused_for, inbound.began_at)
             if reservation := http.get(RESERVATION):
                 session.requests -= 1
                 reservation.close()

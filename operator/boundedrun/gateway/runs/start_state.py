@@ -12,6 +12,7 @@ from boundedrun.api.run import BoundedRun, Evidence, Limit, Start
 from boundedrun.core.routing import gate, setbacks
 from boundedrun.core.routing.choice import Skip
 from boundedrun.core.routing.setbacks import Setback, Setbacks
+from boundedrun.core.run.spending import Turns
 from boundedrun.core.start import last_calls
 from boundedrun.core.start.loop_detection import LoopDetector
 from boundedrun.fleet.rungs import LiveRung
@@ -45,6 +46,7 @@ class StartState:
         self.number = run.status.start.number if run.status.start else 0
         self.loop_detector = LoopDetector()
         self.setbacks = Setbacks()
+        self.turns = Turns()
         self.with_provider: dict[CallResult, Inbound | None] = {}
         self.first_call_at: float | None = None
         self.open_calls = 0
