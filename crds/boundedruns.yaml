@@ -262,6 +262,13 @@ spec:
                 - Never
                 type: string
                 default: Auto
+              record:
+                description: What the history keeps of each call. With `Content` it keeps prompts and answers too.
+                enum:
+                - Metadata
+                - Content
+                type: string
+                default: Metadata
               roundsPerEpisode:
                 description: The most calls under one `x-boundedrun-episode` name in one start.
                 maximum: 10000
@@ -741,6 +748,14 @@ spec:
                     description: Spend against budget.
                     maxLength: 330
                     type: string
+                  spending:
+                    items:
+                      maxLength: 330
+                      type: string
+                    maxItems: 50
+                    type: array
+                    description: 'Why it cost that much: the dearest calls, the prompt''s growth, cache misses and
+                      repeats.'
                   models:
                     description: The models that did the work, with their calls and cost.
                     items:
@@ -907,6 +922,78 @@ spec:
                       type: string
                     maxItems: 32
                     type: array
+                  spending:
+                    description: What made the calls dear.
+                    properties:
+                      dearest:
+                        description: The calls that cost most, the dearest first.
+                        items:
+                          description: One of the calls that cost most.
+                          properties:
+                            at:
+                              description: When it began.
+                              format: date-time
+                              maxLength: 40
+                              type: string
+                            model:
+                              description: The rung that served it, as `provider/model`.
+                              maxLength: 330
+                              type: string
+                            picoUSD:
+                              description: Its cost, in 10^-12 dollars.
+                              type: integer
+                              format: int64
+                            inputTokens:
+                              description: Its input tokens, including cached ones.
+                              type: integer
+                              format: int64
+                            outputTokens:
+                              description: Its output tokens, including reasoning.
+                              type: integer
+                              format: int64
+                          required:
+                          - at
+                          - model
+                          - picoUSD
+                          - inputTokens
+                          - outputTokens
+                          type: object
+                        maxItems: 3
+                        type: array
+                      firstPromptTokens:
+                        description: The size of the first prompt.
+                        type: integer
+                        format: int64
+                      largestPromptTokens:
+                        description: The size of the largest prompt.
+                        type: integer
+                        format: int64
+                      largestStepTokens:
+                        description: The most by which one prompt passed the largest before it.
+                        type: integer
+                        format: int64
+                      largestStepAfter:
+                        description: The tools whose results that prompt brought.
+                        maxLength: 330
+                        type: string
+                      missedCacheCalls:
+                        description: Turns of long conversations that paid in full for most of their prompt.
+                        type: integer
+                        format: int64
+                      missedCachePicoUSD:
+                        description: What those turns cost, in 10^-12 dollars.
+                        type: integer
+                        format: int64
+                      repeatedCalls:
+                        description: Billed calls that repeated a recent request, or followed a tool call and result
+                          like a recent one.
+                        type: integer
+                        format: int64
+                      repeatedPicoUSD:
+                        description: What those calls cost, in 10^-12 dollars.
+                        type: integer
+                        format: int64
+                    type: object
                   lastError:
                     maxLength: 330
                     type: string
@@ -1155,6 +1242,64 @@ spec:
                         format: int64
                     type: object
                 type: object
+              budgetChanges:
+                items:
+                  description: The budget was set or changed.
+                  properties:
+                    at:
+                      description: When the operator saw it.
+                      format: date-time
+                      maxLength: 40
+                      type: string
+                    generation:
+                      description: The generation of the spec in which it was seen.
+                      type: integer
+                      format: int64
+                    by:
+                      description: 'The field manager of the request: the name that its client gave. It is not authenticated.'
+                      maxLength: 330
+                      type: string
+                    budget:
+                      description: The budget from then on.
+                      properties:
+                        tokens:
+                          description: The most tokens.
+                          type: integer
+                          format: int64
+                        costUSD:
+                          description: The most dollars.
+                          type: number
+                        wallSeconds:
+                          description: The most wall time.
+                          type: number
+                        attempts:
+                          description: The most failed starts.
+                          type: integer
+                          format: int64
+                        calls:
+                          type: integer
+                          description: The most calls, if there was such a ceiling.
+                          format: int64
+                      required:
+                      - tokens
+                      - costUSD
+                      - wallSeconds
+                      - attempts
+                      type: object
+                    message:
+                      description: What changed, in words.
+                      maxLength: 330
+                      type: string
+                  required:
+                  - at
+                  - generation
+                  - by
+                  - budget
+                  - message
+                  type: object
+                maxItems: 10
+                type: array
+                description: The latest budgets that the run has had, and who set each.
               start:
                 description: The latest start.
                 properties:

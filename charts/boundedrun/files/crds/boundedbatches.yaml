@@ -354,6 +354,14 @@ spec:
                     - Never
                     type: string
                     default: Auto
+                  record:
+                    description: What the history keeps of each call. With `Content` it keeps prompts and answers
+                      too.
+                    enum:
+                    - Metadata
+                    - Content
+                    type: string
+                    default: Metadata
                   roundsPerEpisode:
                     description: The most calls under one `x-boundedrun-episode` name in one start.
                     maximum: 10000
@@ -831,6 +839,14 @@ spec:
                     description: Spend against budget.
                     maxLength: 330
                     type: string
+                  spending:
+                    items:
+                      maxLength: 330
+                      type: string
+                    maxItems: 50
+                    type: array
+                    description: 'Why it cost that much: the dearest calls, the prompt''s growth, cache misses and
+                      repeats.'
                   models:
                     description: The models that did the work, with their calls and cost.
                     items:
