@@ -2,7 +2,7 @@
 
 Each step makes WIDTH calls at once, then a checkpoint. Every request goes to a replica picked at random,
 which is harder on the ledger than a Service would be. A refused agent exits 0, to tempt a false success.
-MANNER is `plain`, or a key of NEIGHBOURS or SWALLOWERS.
+MANNER is `plain`, `forgetful` (it saves no checkpoint), or a key of NEIGHBOURS or SWALLOWERS.
 """
 
 import base64
@@ -141,6 +141,8 @@ def work():
         if not take_step(len(done)):
             return
         done = [*done, f"{start}.{len(done)}"]
+        if manner == "forgetful":
+            continue
         body = {"step": len(done), "done": done, "remaining": [f"{steps - len(done)} steps"]}
         if (answer := ask("PUT", "/run/checkpoint", body, **{"If-Match": str(sequence)})) is None:
             return

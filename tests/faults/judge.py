@@ -49,6 +49,15 @@ def two_live_pods(seen):
             yield f"start {start} ran {times} times"
 
 
+def started_over(seen):
+    """An agent with no checkpoint that is extended goes on in the same process, if that is left alone."""
+    order, status = seen.order, seen.run["status"]
+    was_disturbed = order.suspends or any(hit.victim == order.name for hit in seen.hits)
+    went_on = len(seen.noted("began")) == 1 and status["phase"] == "Succeeded"
+    if order.manner == "forgetful" and order.extends and not (was_disturbed or went_on):
+        yield f"{status['phase']} after {status['history']}"
+
+
 def stuck(seen):
     status = seen.run["status"]
     if not is_at_rest(seen.run):
@@ -144,6 +153,7 @@ CHECKS = [
     undercharged,
     checkpoint_lost,
     two_live_pods,
+    started_over,
     stuck,
     silently_ended,
     false_success,

@@ -33,6 +33,11 @@ class Order:
     applied: float = 0
     raises: list = field(default_factory=list)
 
+    @property
+    def pause(self):
+        """One that will be extended waits for it through any fault. Another's pause must end by itself."""
+        return "0s" if self.manner != "forgetful" else "20m" if self.extends else "8s"
+
 
 def warm_up_orders():
     """One run on each rung with room to spare, from which the gateways learn what it really bills."""
@@ -46,7 +51,10 @@ def calm_orders():
 
 
 def draw_orders(rng, count):
-    """In turn: a swallower, a bad neighbour, an ordinary run, and each of the five ceilings set too low."""
+    """In turn: a swallower, a bad neighbour, an ordinary run, and each of the five ceilings set too low.
+
+    Half of the runs that will run out of tokens, money or calls save no checkpoint, and so are paused.
+    """
     orders, neighbours, swallowers = [], cycle(NEIGHBOURS), cycle(SWALLOWERS)
     for number in range(count):
         steps, width = rng.randint(6, 14), rng.randint(1, 4)
@@ -67,6 +75,8 @@ def draw_orders(rng, count):
         elif manner == "poison":
             steps = 4  # one round of poison, since the gateway spends 10 s on each try
         extends, suspends = rng.random() < 0.5, rng.random() < 0.2
+        if tight.keys() & RAISABLE.values() and (number // 8 + number) % 2 == 0:
+            manner, extends = "forgetful", number % 3 > 0
         orders.append(Order(f"run-{number}", steps, width, ROOMY | tight, manner, extends, suspends))
     return orders
 
@@ -103,7 +113,7 @@ class Users:
             ]
             command = [sys.executable, "-IS", *map(str, words), *self._gateways]
             order.applied = order.applied or time.time()
-            self._lab.run(command, name, gracePeriod="3s", **order.budget)
+            self._lab.run(command, name, gracePeriod="3s", pause=order.pause, **order.budget)
             del self._due[name]
 
     def _steer(self, order, run):
@@ -115,7 +125,8 @@ class Users:
             return self._patch(order, suspend=True)
         if order.extends and not order.raises and (ceiling := RAISABLE.get(status.get("reason"))):
             order.raises.append((time.time(), order.budget))
-            order.budget = order.budget | {ceiling: order.budget[ceiling] * 2}
+            raised = ROOMY[ceiling] if order.manner == "forgetful" else order.budget[ceiling] * 2
+            order.budget = order.budget | {ceiling: raised}
         if run["spec"]["budget"] != order.budget:
             return self._patch(order, budget=order.budget)
         return False

@@ -20,6 +20,7 @@ def command(cluster: Cluster, name: str, amounts: dict[str, int], follow: bool) 
     """
     if not any(amounts.values()):
         raise click.UsageError("Say how much to add, with --cost, --tokens, --time, --attempts or --calls.")
+    shown = restart.output_so_far(cluster, name, follow)
     before, after = restart.edit(cluster, name, lambda run: restart.raise_budget(run, amounts))
     click.echo(f"{name} extended: {restart.changes(before, after)}", err=follow or cluster.local)
-    restart.carry_on(cluster, before, after, follow)
+    restart.carry_on(cluster, before, after, follow, shown)

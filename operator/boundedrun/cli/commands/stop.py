@@ -7,6 +7,8 @@ from boundedrun.api.fields import Json
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
+from boundedrun.cli.views.output import note
+from boundedrun.core.handoff import outlook
 
 
 @click.command("stop")
@@ -17,7 +19,11 @@ def command(cluster: Cluster, name: str) -> None:
     _, run = runs.edit(cluster, name, _suspended)
     grace = units.show_duration(run.spec.grace_period)
     stops = f"stops at its next checkpoint, or in {grace}" if run.status.open_start else "stopped"
+    if run.status.start and run.status.start.paused_until:
+        stops = f"is paused no longer, and stops within {grace}"
     click.echo(f"{name} {stops}")
+    if warning := outlook.from_zero(run):
+        note(warning)
 
 
 def _suspended(run: BoundedRun) -> Json:

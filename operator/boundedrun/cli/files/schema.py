@@ -38,6 +38,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 _KUBERNETES_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sum": sum,
     "findAll": lambda text, pattern: re.findall(pattern, text),
+    "substring": lambda text, start, end: text[start:end],
 }
 
 # For each keyword: whether a value passes its bound, and what to say when it does not.

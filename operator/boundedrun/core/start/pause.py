@@ -7,12 +7,9 @@ without a write of their own, and a pause ends on time even while the operator i
 from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun, Stage, Start
 from boundedrun.core.budget import spend
-from boundedrun.core.start.facts import Clock, Facts
+from boundedrun.core.start.facts import Facts
 
 REASONS = (Exhaustion.TOKENS, Exhaustion.COST, Exhaustion.CALLS, Exhaustion.NO_PROGRESS)
-
-FREEZE_AFTER_SECONDS = 5
-"""An agent gets this long to take in the answers that it was sent, and to make the call that will wait."""
 
 
 def is_possible(run: BoundedRun, start: Start) -> bool:
@@ -36,12 +33,14 @@ def is_paused(run: BoundedRun, now: float) -> bool:
     return ends_at(run, now) is not None
 
 
-def should_freeze(run: BoundedRun, clock: Clock) -> bool:
-    """A call in flight is paid for, so the agent is left to read it: its grant is open until it ends."""
+def should_freeze(run: BoundedRun, now: float) -> bool:
+    """Whether the agent is using up its retries, and has no answer on its way that is paid for.
+
+    A frozen process's timers run on, and fire when it is thawed. So an agent that is content to wait is left
+    running: it reads the keep-alives, and would fail if it did not.
+    """
     start = run.status.start
-    if start is None or start.hit is None or run.status.ledger.grants or not is_paused(run, clock.now):
-        return False
-    return clock.passed(start.hit.at + FREEZE_AFTER_SECONDS)
+    return bool(start and start.gave_up_at and not run.status.ledger.grants and is_paused(run, now))
 
 
 def follow(run: BoundedRun, start: Start, facts: Facts) -> bool:
@@ -67,7 +66,7 @@ def lift_if_extended(run: BoundedRun, now: float) -> None:
         status.exhaustion = start.hit
         return
     _end(start, now)
-    start.hit = start.clock_stopped_at = None
+    start.hit = start.clock_stopped_at = start.gave_up_at = None
     start.pauses += 1
 
 

@@ -24,8 +24,8 @@ Outcome = web.StreamResponse | Refusal
 
 MOVE_ON = "Draining"
 """The reason given to a paused call whose replica is stopping."""
-_THAW_SECONDS = 1
-"""A frozen client may find its own deadline long past, and hang up. Then its call is not sent."""
+_THAW_SECONDS = 2
+"""A client that was frozen may wake to find its own deadline past, and hang up. Then its call is not sent."""
 _RETRY_SECONDS = 30
 
 
@@ -60,6 +60,7 @@ async def _wait(services: Services, caller: Caller, request: Request | None) -> 
     if not pause.is_paused(caller.run, began_at):
         return await caller.check(began_at)
     if not calls.has_room(uid, reservation.request_bytes):
+        _note_gave_up(caller)
         message = "the run is paused, and the gateway has no memory free to hold this call: try again"
         return refusals.unavailable("Paused", message, _RETRY_SECONDS)
     keepalive = None if request is None else request.protocol.keepalive if request.stream else b""
@@ -74,15 +75,21 @@ async def _wait(services: Services, caller: Caller, request: Request | None) -> 
             raise
         if refusal := await caller.check(time.time()):
             return refusal
-        if time.time() - began_at >= pause.FREEZE_AFTER_SECONDS - _THAW_SECONDS:
+        if time.time() - began_at > _THAW_SECONDS:
             await asyncio.sleep(_THAW_SECONDS)
     return None
 
 
 def _note_hang_up(caller: Caller, seconds: float) -> None:
     if caller.has_hung_up:
+        _note_gave_up(caller)
         text = f"the agent hung up on a paused call after {units.show_duration(seconds)}"
         caller.state.warn("PausedCallDropped", f"{text}; that call is lost unless the agent makes it again")
+
+
+def _note_gave_up(caller: Caller) -> None:
+    if (start := caller.start) and not start.gave_up_at:
+        caller.state.note_gave_up(start.pauses, time.time())
 
 
 def _ask_again() -> Refusal:

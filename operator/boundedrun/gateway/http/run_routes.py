@@ -87,6 +87,7 @@ async def get_run(caller: Caller, _: bytes) -> web.StreamResponse:
         "roles": run.spec.roles,
         "attempt": start.number,
         "paused": pause.is_paused(run, time.time()),
+        "freeze": pause.should_freeze(run, time.time()),
         "roundsPerEpisode": run.spec.rounds_per_episode,
         "left": {
             "tokens": max(left.tokens, 0),
