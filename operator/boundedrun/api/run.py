@@ -227,6 +227,8 @@ class Start(Model):
     """The limit that stopped this start. Its calls wait while it is paused, and are refused otherwise."""
     paused_until: Time | None = None
     """Set while it is paused: when it will be stopped, unless the run is extended first."""
+    gave_up_at: Time | None = None
+    """When the agent first gave up on a call in this pause, or was told to try it again."""
     paused_seconds: float = 0
     """The length of its pauses that are over. They use no wall time."""
     pauses: int = 0
@@ -364,6 +366,8 @@ class Handoff(Model):
     """Who wrote `done` and `remaining`: the agent's checkpoint, the gateway's counts, or a model."""
     next: Paragraph
     """The command that resumes the run."""
+    outlook: Paragraph | None = None
+    """How long the agent stays paused, and a warning if a resume would start it from zero."""
 
 
 class Safeguards(Model):

@@ -315,6 +315,8 @@ class RunSpec(Model):
     """New work, delivered in order at each checkpoint until it is acknowledged. 512 KiB in all."""
     pause: PauseSpan = 3600
     """How long an exhausted agent with no checkpoint is kept waiting for an extension. `0s` stops it."""
+    freeze: bool = False
+    """Adds a sidecar that stops the agent's processes once it has given up on a paused call."""
     suspend: bool = False
     """Stops the agent at its next checkpoint. Unset it to resume."""
     resumes: Annotated[int, Field(ge=0)] = 0

@@ -17,11 +17,13 @@ _RECONNECT = Backoff(first=0.5, longest=15)
 _MAX_RECONNECTS = 25  # about five minutes
 
 
-@dataclass(frozen=True)
+@dataclass
 class PodLog:
     cluster: Cluster
     url: str
     container: str
+    seen: int = 0
+    """How many of its bytes have been followed, or are to be skipped."""
 
     def read(self, tail: int | None = None) -> Iterator[str]:
         pieces = self._pieces(**{} if tail is None else {"tailLines": str(tail)})
@@ -29,16 +31,17 @@ class PodLog:
 
     def follow(self, tail: int | None = None) -> Iterator[str]:
         """Yields output until the container ends. After a broken connection, no line is repeated."""
-        seen = 0 if tail is None else self._size() - self._size(tailLines=str(tail))
+        if tail is not None:
+            self.seen = self.size() - self.size(tailLines=str(tail))
         failures, make_safe = 0, colours.for_stdout()
         while True:
             try:
                 position = 0
                 for piece in self._pieces(follow="true"):
                     position += len(piece)
-                    if position > seen:
-                        yield make_safe(_text(piece[seen - position :]))
-                        seen, failures = position, 0
+                    if position > self.seen:
+                        yield make_safe(_text(piece[self.seen - position :]))
+                        self.seen, failures = position, 0
                 if "running" not in _state(self.cluster.get(self.url), self.container):
                     return
             except NotFound:
@@ -49,7 +52,7 @@ class PodLog:
                 failures += 1
             time.sleep(_RECONNECT.after(failures + 1, random.random()))
 
-    def _size(self, **query: str) -> int:
+    def size(self, **query: str) -> int:
         return sum(map(len, self._pieces(**query)))
 
     def _pieces(self, **query: str) -> Iterator[bytes]:

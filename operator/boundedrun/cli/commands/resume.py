@@ -29,6 +29,7 @@ def command(
 
     --cost and the like add to its budget in the same edit, as `extend` does.
     """
+    shown = restart.output_so_far(cluster, name, follow)
     before, after = restart.edit(cluster, name, partial(resumed, cluster, aliases, amounts))
     if remedy.find(before, time.time()):
         done = "resumed"
@@ -36,7 +37,7 @@ def command(
         done = "changed" if after.metadata.generation > before.metadata.generation else "is not stopped"
     raised = restart.changes(before, after)
     click.echo(f"{name} {done}{raised and f': {raised}'}", err=follow or cluster.local)
-    restart.carry_on(cluster, before, after, follow)
+    restart.carry_on(cluster, before, after, follow, shown)
 
 
 def resumed(cluster: Cluster, aliases: dict[str, str], amounts: dict[str, int], run: BoundedRun) -> Json:

@@ -17,6 +17,7 @@ from boundedrun.cli.options.agent import agent_option
 from boundedrun.cli.options.amounts import budget_options
 from boundedrun.cli.options.command import CommandAfterDashes
 from boundedrun.cli.options.pairs import pairs_option
+from boundedrun.cli.options.pause import pause_option
 from boundedrun.cli.options.pod_flags import PodFlags
 from boundedrun.cli.options.provider_keys import key_option
 from boundedrun.cli.steering import creation, new_run
@@ -32,6 +33,7 @@ _RUNS_AS_ANOTHER_USER = (
 @click.command("run", cls=CommandAfterDashes)
 @click.argument("name", metavar="[NAME] -- COMMAND...", required=False)
 @budget_options
+@pause_option
 @agent_option
 @click.option("--image", help="The agent's image. With no COMMAND, its entrypoint runs.")
 @click.option("--goal", help="What the agent is to do; it is in the brief and the handoff.")
@@ -99,6 +101,7 @@ def command(
     --cost is enough: the other ceilings are derived from it, printed and declared.
 
     Exits 0 if the run succeeds, 3 if it is exhausted and 4 if it is stopped.
+    On a terminal, it asks whether to extend a run that has paused.
     Ctrl-C leaves a cluster's run going, and stops a local one, which `resume --local` continues.
     """
     pod = PodFlags(**{field.name: given.pop(field.name) for field in fields(PodFlags)})

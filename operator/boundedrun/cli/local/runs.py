@@ -89,6 +89,7 @@ def _fitted(run: Json, flags: Flags, ladder: LocalLadder) -> Json:
         spec["workspace"] = {"claimName": _claim_name(folder)}
         _check_protected((spec.get("verify") or {}).get("protect") or [], folder)
     spec.setdefault("gracePeriod", _GRACE)
+    spec.setdefault("freeze", True)  # Here its sidecar needs no image and no shared namespace.
     return ladder.serving(run)
 
 

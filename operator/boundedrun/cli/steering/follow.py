@@ -1,5 +1,6 @@
 """Follows a run through its starts: the agent's output on stdout, all else on stderr."""
 
+import queue
 import signal
 import threading
 import time
@@ -18,13 +19,16 @@ from boundedrun.cli.client import kept_logs, pod_logs, runs
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.watch import Watch
 from boundedrun.cli.errors import Exit, Failure
-from boundedrun.cli.steering import run_state
+from boundedrun.cli.steering import pause_prompt, run_state
 from boundedrun.cli.views import budget, parts
 from boundedrun.cli.views.output import note
 
 # These reasons are reported only if they last.
 _ROUTINE = (Admission.PROBING, Activity.BACKING_OFF, Activity.RESUMING, Activity.STARTING)
 _PATIENCE_SECONDS = 10
+_QUEUED_PIECES = 64
+_TICK_SECONDS = 0.2
+_MOST_QUIET_TICKS = 15
 
 
 class Follower:
@@ -33,11 +37,18 @@ class Follower:
         self._idle_since = time.monotonic()
         self._generation = watch.run.metadata.generation
         self._said = ""
+        self._log: pod_logs.PodLog | None = None
 
-    def output(self, tail: int | None = None) -> Iterator[str]:
-        """Yields the agent's output until the run has ended and its agent is gone."""
+    @property
+    def is_behind(self) -> bool:
+        """Whether the agent has written more than `output` has given."""
+        return self._log is None or self._log.seen < self._log.size()
+
+    def output(self, tail: int | None = None, skip: int = 0) -> Iterator[str]:
+        """Yields the agent's output, less its first `skip` bytes, until it is gone and the run has ended."""
         while self._await_start():
             if log := self._await_log():
+                self._log, log.seen = log, skip
                 yield from log.follow(tail)
             else:
                 meta = self._watch.run.metadata
@@ -46,7 +57,7 @@ class Follower:
                 )
             self._idle_since = time.monotonic()
             self._await_outcome()
-            self._start, tail = self._start + 1, None
+            self._start, self._log, tail, skip = self._start + 1, None, None, 0
 
     def _await_start(self) -> bool:
         while not ((run := self._watch.run).status.start and run.status.start.number >= self._start):
@@ -93,15 +104,66 @@ class Follower:
         return f"Waiting ({status.reason}): {status.message}" if is_news else ""
 
 
-def follow_to_the_end(cluster: Cluster, name: str, start: int) -> None:
-    """Shows output and live bars, then exits with the code of how the run ended."""
+class _Feed:
+    """Follows a run on a thread, since a paused agent writes nothing that would end a wait for its log."""
+
+    def __init__(self, cluster: Cluster, watch: Watch, start: int, skip: int) -> None:
+        self._watch = watch
+        self._queue: queue.Queue[tuple[bool, str] | Exception | None] = queue.Queue(_QUEUED_PIECES)
+        self._follower = Follower(cluster, watch, start, self.say)
+        threading.Thread(target=self._fill, args=[skip], daemon=True).start()
+
+    def say(self, line: str) -> None:
+        self._queue.put((False, line))
+
+    def show_until_paused(self) -> bool:
+        """Returns False once the run has ended, and True once it is paused and its output is all shown."""
+        quiet_ticks = 0
+        with _live_bars(self._watch) as (write, say):
+            while True:
+                try:
+                    item = self._queue.get(timeout=_TICK_SECONDS)
+                except queue.Empty:
+                    run = self._watch.run
+                    quiet_ticks = quiet_ticks + 1 if run.is_current and run_state.is_paused(run) else 0
+                    if quiet_ticks and self._is_all_shown(quiet_ticks):
+                        return True
+                    continue
+                if isinstance(item, Exception):
+                    raise item
+                if item is None:
+                    return False
+                is_output, text = item
+                (write if is_output else say)(text)
+
+    def _is_all_shown(self, quiet_ticks: int) -> bool:
+        """A last line that has no end yet is never given, so the wait for it is bounded."""
+        has_nothing_more = self._watch.run.spec.is_external or not self._follower.is_behind
+        return (has_nothing_more and self._queue.empty()) or quiet_ticks >= _MOST_QUIET_TICKS
+
+    def _fill(self, skip: int) -> None:
+        try:
+            for piece in self._follower.output(skip=skip):
+                self._queue.put((True, piece))
+            self._queue.put(None)
+        except Exception as error:  # noqa: BLE001 - it is raised again on the main thread
+            self._queue.put(error)
+
+
+def follow_to_the_end(cluster: Cluster, name: str, start: int, skip: int = 0) -> None:
+    """Shows output and live bars, then exits with the code of how the run ended.
+
+    A pause is an end too, unless a person at the terminal extends the run.
+    """
     watch, interrupted = Watch(cluster, name), threading.Event()
+    feed = _Feed(cluster, watch, start, skip)
     try:
-        with _live_bars(watch) as (write, say), ExitStack() as stack:
+        with ExitStack() as stack:
             if cluster.local:
-                stack.enter_context(_on_first_ctrl_c(partial(_stop, cluster, name, say, interrupted)))
-            for piece in Follower(cluster, watch, start, say).output():
-                write(piece)
+                stack.enter_context(_on_first_ctrl_c(partial(_stop, cluster, name, feed.say, interrupted)))
+            while feed.show_until_paused():
+                if not (pause_prompt.can_ask() and pause_prompt.ask(cluster, watch)):
+                    break
     except KeyboardInterrupt:
         if not cluster.local:
             note(f"{name} goes on in the cluster. To stop it:  {cluster.command('stop', name)}")

@@ -37,6 +37,7 @@ class Flags:
     pod: PodFlags = _NO_POD_FLAGS
     agent: str | None = None
     record: bool = False
+    pause: str | None = None
 
     @property
     def program(self) -> str | None:
@@ -96,6 +97,7 @@ def manifest(flags: Flags, amounts: Mapping[str, int], env: Mapping[str, str]) -
     spec = {
         "goal": flags.goal,
         "budget": {field: written(field, limits[field]) for field in FLAGS if field in limits},
+        "pause": flags.pause,
         "ladder": flags.ladder,
         "roles": flags.wanted_roles,
         "aliases": dict(flags.aliases),

@@ -9,7 +9,7 @@ from boundedrun.api import units
 from boundedrun.api.fields import Json
 from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun
-from boundedrun.cli.client import runs
+from boundedrun.cli.client import pod_logs, runs
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.steering import derived_ceilings, run_state
@@ -17,7 +17,7 @@ from boundedrun.cli.views.escape import one_line
 from boundedrun.cli.views.output import note
 from boundedrun.core.budget import spend
 from boundedrun.core.budget.amount import UNLIMITED
-from boundedrun.core.handoff import remedy
+from boundedrun.core.handoff import outlook, remedy
 
 _OPERATOR_SECONDS, _POLL_SECONDS = 15, 0.1
 
@@ -27,18 +27,33 @@ follow_option = click.option(
 
 
 def edit(cluster: Cluster, name: str, change: Callable[[BoundedRun], Json]) -> tuple[BoundedRun, BoundedRun]:
-    if cluster.local and remedy.find(run := runs.get(cluster, name), time.time()):
+    run = runs.get(cluster, name)
+    needs_a_start = remedy.find(run, time.time()) and not run_state.is_paused(run)
+    if needs_a_start:
+        change(run)  # what is wrong with the request comes before any warning, or a fault in the keys
+    if needs_a_start and (warning := outlook.from_zero(run)):
+        note(warning)
+    if needs_a_start and cluster.local:
         from boundedrun.cli.local import ladders
         from boundedrun.cli.options import piped_input
 
-        change(run)  # what is wrong with the request comes before what is wrong with the keys
         ladders.restore(cluster, run)  # first, so that a missing key leaves the budget as it was
         piped_input.end_if_cut_short(run)
     before, after = runs.edit(cluster, name, change)
     return before, _confirm(cluster, before, after)
 
 
-def carry_on(cluster: Cluster, before: BoundedRun, after: BoundedRun, follow: bool) -> None:
+def output_so_far(cluster: Cluster, name: str, follow: bool) -> int:
+    """How many bytes a paused agent has written. They were shown before, so following it skips them."""
+    if not (follow or cluster.local):
+        return 0
+    run = runs.get(cluster, name)
+    start = run.status.start
+    log = pod_logs.find(cluster, run, start.number, "agent") if start and run_state.is_paused(run) else None
+    return log.size() if log else 0
+
+
+def carry_on(cluster: Cluster, before: BoundedRun, after: BoundedRun, follow: bool, shown: int = 0) -> None:
     now, name, start = time.time(), after.metadata.name, after.status.start
     if found := remedy.find(after, now):
         note(f"{name} is still {f'exhausted: {found.limit.message}' if found.limit else 'stopped'}.")
@@ -52,8 +67,9 @@ def carry_on(cluster: Cluster, before: BoundedRun, after: BoundedRun, follow: bo
     if follow or (cluster.local and was_held and not after.spec.is_external):
         from boundedrun.cli.steering.follow import follow_to_the_end
 
-        goes_on = start is not None and after.status.open_start and not start.hit
-        follow_to_the_end(cluster, name, (start.number if start else 0) + (not goes_on))
+        goes_on = start is not None and after.status.open_start and (start.paused_until or not start.hit)
+        number = (start.number if start else 0) + (not goes_on)
+        follow_to_the_end(cluster, name, number, shown if goes_on else 0)
 
 
 def raise_budget(run: BoundedRun, amounts: Mapping[str, int]) -> Json:

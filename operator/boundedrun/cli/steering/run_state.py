@@ -3,13 +3,13 @@
 from decimal import Decimal
 
 from boundedrun.api import units
-from boundedrun.api.run import BoundedRun
+from boundedrun.api.run import BoundedRun, Limit
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.errors import Exit
 from boundedrun.cli.options.amounts import FLAGS
 from boundedrun.cli.views.escape import one_line
 from boundedrun.core.budget import ledger, spend
-from boundedrun.core.handoff import remedy
+from boundedrun.core.handoff import outlook, remedy
 from boundedrun.core.run import phases
 
 EXIT_CODES = {"Succeeded": Exit.OK, "Exhausted": Exit.EXHAUSTED, "Suspended": Exit.SUSPENDED}
@@ -26,11 +26,15 @@ def why(run: BoundedRun) -> str:
     return run.status.message.replace(f"; {phases.NO_CALLS}", "")
 
 
+def is_paused(run: BoundedRun) -> bool:
+    return bool(run.status.start and run.status.start.paused_until) and not run.spec.suspend
+
+
 def has_ended(run: BoundedRun) -> bool:
     """Whether nothing but a person will change its phase."""
     if run.status.phase == "Succeeded":
         return True
-    may_yet_pass = run.status.open_start and run.spec.verify is not None
+    may_yet_pass = run.status.open_start and run.spec.verify is not None and not is_paused(run)
     return run.is_current and run.status.phase in EXIT_CODES and not may_yet_pass
 
 
@@ -42,6 +46,12 @@ def is_at_rest(run: BoundedRun) -> bool:
 def ceilings_by_field(run: BoundedRun) -> dict[str, int]:
     """The limits in the spec, which the quota may not have admitted."""
     return {ceiling.field: ceiling.limit for ceiling in spend.declared_ceilings(run, 0)}
+
+
+def field_of(run: BoundedRun, limit: Limit) -> str | None:
+    """The field under `spec.budget` of the ceiling that was hit, if one was."""
+    ceiling = spend.ceiling_for(run, limit.reason, 0)
+    return ceiling and ceiling.field
 
 
 def closing_notes(run: BoundedRun, cluster: Cluster, now: float) -> list[str]:
@@ -57,14 +67,16 @@ def advice(run: BoundedRun, cluster: Cluster, now: float) -> list[str]:
         return []
     if not found.possible:
         return [one_line(f"It cannot go on: {found.first}.")]
-    lines = [f"First {found.first}."] if found.first else []
-    return [*map(one_line, [*lines, f"To go on:  {next_command(run, found, cluster)}"])]
+    lines = [outlook.describe(run), f"First {found.first}." if found.first else None]
+    if is_paused(run):
+        lines.append(f"To end the pause:  {cluster.command('stop', run.metadata.name)}")
+    return [one_line(line) for line in (*lines, f"To go on:  {next_command(run, found, cluster)}") if line]
 
 
 def next_command(run: BoundedRun, found: remedy.Remedy, cluster: Cluster) -> str:
     limits, words = ceilings_by_field(run), []
     for field, limit in found.budget.items():
-        words += [FLAGS[field], _typed(field, limit - limits[field])]
+        words += [FLAGS[field], typed(field, limit - limits[field])]
     for name, role in found.aliases.items():
         words += ["--alias", f"{name}={role}"]
     if run.spec.exit and run.spec.suspend:  # This is how `wrap` leaves a run when its command is gone.
@@ -86,7 +98,7 @@ def unconfirmed(run: BoundedRun) -> str | None:
     )
 
 
-def _typed(field: str, amount: int) -> str:
+def typed(field: str, amount: int) -> str:
     """The amount as its flag takes it. Python would print a small number of dollars as 1e-05."""
     if field == "costUSD":
         return f"{Decimal(amount).scaleb(-12).normalize():f}"

@@ -121,6 +121,7 @@ def _starts(run: BoundedRun, now: float) -> Iterator[RenderableType]:
         rows.append([str(past.number), outcome, roughly(past.wall_seconds), ago(past.ended_at, now), why])
     if (start := status.start) and start.outcome is None:
         doing = "Verifying" if start.verify_created_at else "Stopping" if start.stop_asked_at else None
+        doing = "Paused" if start.paused_until else doing
         doing = doing or ("Running" if start.started_at else "Starting")
         ran = roughly(spend.start_seconds(start, now))
         rows.append([str(start.number), text(doing, "cyan"), ran, "", f"job {start.job}"])

@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from boundedrun import freezer
 from boundedrun.api.fields import API_VERSION, Json
 from boundedrun.api.run import BoundedRun, ModelCard, Start
 from boundedrun.api.run_spec import Verify, main_container
@@ -26,6 +27,10 @@ _CA_VARIABLES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_
 _FILES = {"name": "boundedrun", "mountPath": FILES_PATH, "readOnly": True}
 _WORKSPACE = {"name": "boundedrun-workspace", "mountPath": WORKSPACE_PATH}
 WRITABLE = {"fsGroup": 65532, "fsGroupChangePolicy": "OnRootMismatch"}
+_FREEZER_RESOURCES = {
+    "requests": {"cpu": "5m", "memory": "24Mi"},
+    "limits": {"cpu": "200m", "memory": "64Mi"},
+}
 _WHO_RUNS = ("runAsUser", "runAsGroup", "runAsNonRoot", "seLinuxOptions", "readOnlyRootFilesystem")
 _RESTRICTED = {
     "allowPrivilegeEscalation": False,
@@ -106,6 +111,11 @@ def agent_job(run: BoundedRun, start: Start, setup: Installation) -> Json:
         guard = _guard(agent, setup, ["record", *run.spec.verify.protect])
         _connect(guard, run, start, setup)
         spec["initContainers"].append(guard)
+    if run.spec.freeze and run.spec.pause:
+        spec["initContainers"].append(sidecar := _freezer(agent, spec, start, setup))
+        _connect(sidecar, run, start, setup)
+        _set_variables(agent, {freezer.MARK: start.job})
+        spec["shareProcessNamespace"] = True
     seconds_left = spend.wall_limit(run) - start.wall_seconds_before
     if not run.spec.is_bound_to_a_node:
         spec["schedulingGates"] = [*(spec.get("schedulingGates") or []), {"name": labels.GATE}]
@@ -200,7 +210,6 @@ def _set_variables(container: Json, values: Json) -> None:
 
 def _guard(agent: Json, setup: Installation, arguments: list[str]) -> Json:
     """Runs our image, which the agent cannot have changed, as the user that the agent runs as."""
-    context = agent.get("securityContext") or {}
     guard = {
         "name": "boundedrun-protect",
         "image": setup.image,
@@ -211,11 +220,32 @@ def _guard(agent: Json, setup: Installation, arguments: list[str]) -> Json:
             "boundedrun.protect",
             *(each.replace("$", "$$") for each in arguments),
         ],
-        "securityContext": _RESTRICTED | {key: context[key] for key in _WHO_RUNS if key in context},
+        "securityContext": _like(agent),
         "resources": agent.get("resources"),
     }
     _mount_workspace(guard)
     return guard
+
+
+def _freezer(agent: Json, pod: Json, start: Start, setup: Installation) -> Json:
+    """Only the agent's own user may signal it. Where the template names none, most images run as root."""
+    context = _like(agent)
+    user = (pod.get("securityContext") or {}) | context
+    is_named = "runAsUser" in user or user.get("runAsNonRoot")
+    return {
+        "name": "boundedrun-freezer",
+        "image": setup.image,
+        "command": ["python", "-I", "-m", freezer.__name__, start.job],
+        "restartPolicy": "Always",
+        "securityContext": context if is_named else context | {"runAsUser": 0},
+        "resources": _FREEZER_RESOURCES,
+    }
+
+
+def _like(agent: Json) -> Json:
+    """The security context of a container of ours that runs as the agent does, with no privileges."""
+    context = agent.get("securityContext") or {}
+    return _RESTRICTED | {key: context[key] for key in _WHO_RUNS if key in context}
 
 
 def _job(run: BoundedRun, name: str, template: Json, seconds: float) -> Json:

@@ -9,7 +9,7 @@ from boundedrun.api import units
 from boundedrun.api.fields import clip
 from boundedrun.api.run import MAX_HANDOFF_ITEMS, BoundedRun, Handoff
 from boundedrun.core.budget import spend
-from boundedrun.core.handoff import markdown, remedy, spending
+from boundedrun.core.handoff import markdown, outlook, remedy, spending
 from boundedrun.core.run import checkpoints, size
 
 WORKSPACE_PATH = "/workspace"
@@ -60,6 +60,7 @@ def build(run: BoundedRun, now: float) -> Handoff:
         files=files,
         source=progress.source,
         next=_next_command(run, now),
+        outlook=outlook.describe(run),
     )
 
 
@@ -77,6 +78,7 @@ def as_markdown(run: BoundedRun, handoff: Handoff) -> str:
         markdown.section("Who did the work", [*map(markdown.inert, handoff.models)]),
         markdown.section("Files", handoff.files),
         markdown.section("Next", markdown.fenced(handoff.next, "sh")),
+        handoff.outlook or "",
     )
 
 

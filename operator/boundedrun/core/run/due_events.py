@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from boundedrun.api.ladder import FleetLadder
 from boundedrun.api.reasons import Admission
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun, Handoff, Limit
 from boundedrun.core import conditions
 from boundedrun.core.run import phases
 
@@ -40,11 +40,17 @@ def for_ladder(ladder: FleetLadder, now: float) -> list[Event]:
     return [] if ready.reason == Admission.PROBING else [event]
 
 
+def _exhausted(limit: Limit, handoff: Handoff | None) -> str:
+    if handoff is None:
+        return limit.message[:600]
+    outlook = f"{handoff.outlook} " if handoff.outlook else ""
+    return f"{limit.message[: 600 - len(outlook)]}. {outlook}To resume: {handoff.next}"
+
+
 def _all(run: BoundedRun) -> Iterator[Event]:
     status, start = run.status, run.status.start
     if limit := status.exhaustion:
-        resume = f". To resume: {status.handoff.next}" if status.handoff else ""
-        yield Event(limit.at, True, limit.reason, limit.message[:600] + resume)
+        yield Event(limit.at, True, limit.reason, _exhausted(limit, status.handoff))
     if limit := status.near_limit:
         yield warning(limit)
     admitted = conditions.find(status.conditions, "Admitted")

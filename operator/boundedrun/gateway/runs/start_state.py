@@ -97,6 +97,13 @@ class StartState:
 
         self._edit("hit", hit)
 
+    def note_gave_up(self, pauses: int, now: float) -> None:
+        def gave_up(_: BoundedRun, start: Start) -> None:
+            if start.hit and start.pauses == pauses:
+                start.gave_up_at = start.gave_up_at or now
+
+        self._edit("gave up", gave_up)
+
     def note_served(self, role: str) -> None:
         self._ledger.journal.served_at[self.number, role] = time.time()
         if role in self._unserved:  # until this is written, the start cannot succeed
