@@ -507,6 +507,10 @@ spec:
                         - 1)) * (part.endsWith(''d'') ? 86400.0 : part.endsWith(''h'') ? 3600.0 : part.endsWith(''m'')
                         ? 60.0 : 1.0)).sum() <= 86400.0'
                     default: 1h
+                  freeze:
+                    description: Adds a sidecar that stops the agent's processes once it has given up on a paused
+                      call.
+                    type: boolean
                   suspend:
                     description: Stops the agent at its next checkpoint. Unset it to resume.
                     type: boolean
@@ -867,6 +871,11 @@ spec:
                     description: The command that resumes the run.
                     maxLength: 2048
                     type: string
+                  outlook:
+                    maxLength: 2048
+                    type: string
+                    description: How long the agent stays paused, and a warning if a resume would start it from
+                      zero.
                 required:
                 - blocker
                 - spent

@@ -412,6 +412,9 @@ spec:
                     - 1)) * (part.endsWith(''d'') ? 86400.0 : part.endsWith(''h'') ? 3600.0 : part.endsWith(''m'')
                     ? 60.0 : 1.0)).sum() <= 86400.0'
                 default: 1h
+              freeze:
+                description: Adds a sidecar that stops the agent's processes once it has given up on a paused call.
+                type: boolean
               suspend:
                 description: Stops the agent at its next checkpoint. Unset it to resume.
                 type: boolean
@@ -776,6 +779,11 @@ spec:
                     description: The command that resumes the run.
                     maxLength: 2048
                     type: string
+                  outlook:
+                    maxLength: 2048
+                    type: string
+                    description: How long the agent stays paused, and a warning if a resume would start it from
+                      zero.
                 required:
                 - blocker
                 - spent
@@ -1441,6 +1449,11 @@ spec:
                     maxLength: 40
                     type: string
                     description: 'Set while it is paused: when it will be stopped, unless the run is extended first.'
+                  gaveUpAt:
+                    format: date-time
+                    maxLength: 40
+                    type: string
+                    description: When the agent first gave up on a call in this pause, or was told to try it again.
                   pausedSeconds:
                     description: The length of its pauses that are over. They use no wall time.
                     type: number
