@@ -32,6 +32,24 @@ tests:
       - {eval_time: 8m, alertname: BoundedRunExhausted, exp_alerts: *exhausted}
       - {eval_time: 9m, alertname: BoundedRunExhausted}
 
+  - name: an exhausted batch fires at once, through a change of operator, and clears when it goes on
+    interval: 1m
+    input_series:
+      - series: boundedrun_operator_active{pod="a"}
+        values: 1x2 stale
+      - series: boundedrun_operator_active{pod="b"}
+        values: 0x4 1x3
+      - series: boundedrun_batch_exhausted{pod="a", namespace="team", name="backlog", reason="ItemsExhausted"}
+        values: _ 1 1 stale
+    promql_expr_test:
+      - expr: &batch count by (namespace, name, reason) (ALERTS{alertname="BoundedRunBatchExhausted", alertstate="firing"})
+        eval_time: 0m
+      - expr: *batch
+        eval_time: 1m
+        exp_samples: &backlog [{labels: '{namespace="team", name="backlog", reason="ItemsExhausted"}', value: 1}]
+      - {expr: *batch, eval_time: 4m, exp_samples: *backlog}
+      - {expr: *batch, eval_time: 5m}
+
   - name: a budget is nearly gone from 80%
     interval: 1m
     input_series:

@@ -10,11 +10,14 @@ JSON_LINES = (
     '{"name": "a-1", "goal": "Fix \\"it\\", now", "env": {"REPO": "app"}}\n'
     '{"id": "a-2", "prompt": "Caf\\u00e9\\nmenu", "repo": 1.10}\n'
 )
-YAML = '- {name: a-1, goal: \'Fix "it", now\', env: {REPO: app}}\n- {name: a-2, goal: "Café\\nmenu", repo: 1.10}\n'
+YAML = (
+    """- {name: a-1, goal: 'Fix "it", now', env: {REPO: app}}\n"""
+    '- {name: a-2, goal: "Café\\nmenu", repo: 1.10}\n'
+)
 SAVED = {
     "plain.csv": CSV,
     "excel.csv": "\ufeff" + CSV.replace("\n", "\r\n") + ",,\r\n",
-    "german.csv": 'sep=;\nBacklog;;\n\n Name ; Goal ;Repo;\na-1;Fix "it", now;app;\n;;\na-2;"Café\nmenu";1.10;\n',
+    "de.csv": 'sep=;\nBacklog;;\n\n Name ; Goal ;Repo;\na-1;Fix "it", now;app;\n;;\na-2;"Café\nmenu";1.10;\n',
     "unicode.txt": 'name\tgoal\trepo\na-1\tFix "it", now\tapp\na-2\t"Café\nmenu"\t1.10\n',
     "pandas.csv": ',name,goal,repo\n0,a-1,"Fix ""it"", now",app\n1,a-2,"Café\nmenu",1.10\n',
     "joined.csv": CSV.replace("a-2", "name,goal,repo\na-2"),

@@ -274,9 +274,10 @@ class Cluster:
         for body in objects:
             kind, meta = body["kind"], body["metadata"]
             scope = None if kind in CLUSTER_SCOPED else meta.get("namespace", namespace)
+            plural = kind.lower() + ("es" if kind.endswith("ch") else "s")
             stored = self.request(
                 "PATCH",
-                _path((body["apiVersion"], f"{kind.lower()}s"), scope, meta["name"]),
+                _path((body["apiVersion"], plural), scope, meta["name"]),
                 content=json.dumps(body),
                 params={"fieldManager": "tests", "force": "true", "fieldValidation": "Strict"},
                 headers={"Content-Type": "application/apply-patch+yaml"},

@@ -22,6 +22,24 @@ groups:
             left and how to resume it: boundedrun handoff {{ $labels.name }} -n {{ $labels.namespace }}
           runbook: docs/tasks/runbook.md#boundedrunexhausted
 
+      - alert: BoundedRunBatchExhausted
+        expr: |
+          max by (namespace, name, reason) (
+            boundedrun_batch_exhausted
+            or (
+              ALERTS{alertname="BoundedRunBatchExhausted", alertstate="firing"}
+              unless on () boundedrun_operator_active == 1
+            )
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "Batch {{ $labels.namespace }}/{{ $labels.name }} is exhausted: {{ $labels.reason }}"
+          description: >-
+            It has stopped with items unfinished, and waits for a person. To see what is done, what is left
+            and how to go on: boundedrun status batch/{{ $labels.name }} -n {{ $labels.namespace }}
+          runbook: docs/tasks/runbook.md#boundedrunbatchexhausted
+
       - alert: BoundedRunBudgetNearlyGone
         expr: max by (namespace, name, ceiling) (boundedrun_budget_used_ratio) >= 0.8
         for: 1m

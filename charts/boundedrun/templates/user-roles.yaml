@@ -8,7 +8,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: {{ .Values.rbac.aggregate | quote }}
 rules:
   - apiGroups: [boundedrun.dev]
-    resources: [boundedruns, fleetladders]
+    resources: [boundedruns, boundedbatches, fleetladders]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -20,5 +20,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: {{ .Values.rbac.aggregate | quote }}
 rules:
   - apiGroups: [boundedrun.dev]
-    resources: [boundedruns]
+    resources: [boundedruns, boundedbatches]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]

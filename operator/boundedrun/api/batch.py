@@ -21,7 +21,7 @@ from boundedrun.api.fields import (
     keyed_by,
 )
 from boundedrun.api.run import Handoff, Limit, Phase
-from boundedrun.api.run_spec import MAX_CALLS, PositiveSpan, RunSpec
+from boundedrun.api.run_spec import MAX_CALLS, PauseSpan, PositiveSpan, RunSpec
 
 BATCH = f"{GROUP}/batch"
 """The label with the batch's name, cut to fit, on each item's run. The operator goes by the UID."""
@@ -31,7 +31,7 @@ ITEM = f"{GROUP}/item"
 MAX_ITEMS = 10_000
 MAX_GOAL = 16384
 MAX_PARALLELISM = 500
-MAX_SOURCES = 256
+MAX_SOURCES = 1000
 MAX_VARIABLES = 64
 MAX_VALUE = 65536
 
@@ -74,6 +74,13 @@ class ItemSource(Model):
     """The one file to read. Without it, all are read in the order of their keys."""
 
 
+class ItemRunSpec(RunSpec):
+    """The spec of each item's run."""
+
+    pause: PauseSpan = 0
+    """As in a run, but `0s` unless it is set, since an item that is paused keeps its slot."""
+
+
 _RULES = [
     Rule("has(self.items) || has(self.itemsFrom)", "needs items or itemsFrom"),
     Rule("has(self.run.template)", "is needed, because nothing else would start an item", ".run.template"),
@@ -82,6 +89,7 @@ _RULES = [
         "is needed with budget.calls, so that each item can book its part of the total",
         ".run.budget.calls",
     ),
+    Rule("!has(self.run.parent)", "is set by the operator", ".run.parent"),
     Rule("!has(self.run.suspend) || !self.run.suspend", "would hold every item: use spec.suspend", ".run"),
 ]
 
@@ -99,7 +107,7 @@ class BatchSpec(Model):
     """The tasks, in order. More may be added at any time."""
     items_from: Annotated[list[ItemSource], Field(max_length=MAX_SOURCES)] = []
     """ConfigMaps with more tasks, as CSV, JSON Lines, YAML or one goal a line. 10,000 items in all."""
-    run: RunSpec
+    run: ItemRunSpec
     """The spec of each item's run. Raising its budget resumes the items that were exhausted under it."""
     stop_after_failures: Annotated[int, Field(ge=0, le=MAX_ITEMS)] = 5
     """Stops the batch when this many items have failed alike and none has succeeded. 0 never stops it."""
@@ -206,8 +214,8 @@ class BatchStatus(Model):
     """When the batch began to wait for its items or its quota."""
     resumes: int = 0
     """The value of `spec.resumes` that the operator last saw."""
-    resumed_at: Time | None = None
-    """When `spec.resumes` was last raised. Earlier failures do not count towards an early stop."""
+    notified: Annotated[list[Word], Field(max_length=4)] | None = None
+    """The news of this batch that has been queued for the recipients in its ladder's `notify`."""
 
 
 class BoundedBatch(Model):

@@ -93,7 +93,7 @@ class Metrics(Collector):
             for labels, total in kept.items():
                 counter.add_metric(labels, units.to_usd(total) if name.endswith("_usd") else total)
             yield counter
-        counts = _gauge("runs", "Runs, by phase.", "namespace", "phase")
+        counts = gauge("runs", "Runs, by phase.", "namespace", "phase")
         by_phase = Tally((run.namespace, run.phase) for run in self._counted.values())
         for namespace in {namespace for namespace, _ in by_phase}:
             for phase in get_args(Phase):
@@ -102,12 +102,14 @@ class Metrics(Collector):
 
     def _of_runs(self) -> list[Metric]:
         named = ("namespace", "name")
-        exhausted = _gauge("exhausted", "1 while a run is exhausted and not acknowledged.", *named, "reason")
-        used = _gauge(
+        exhausted = gauge("exhausted", "1 while a run is exhausted and not acknowledged.", *named, "reason")
+        used = gauge(
             "budget_used_ratio", "Spend over limit, for runs that are pending or running.", *named, "ceiling"
         )
         now = time.time()
         for run in self.runs():
+            if run.spec.is_item:  # Its batch raises one alert for them all.
+                continue
             status, who = run.status, [run.metadata.namespace, run.metadata.name]
             if status.phase == "Exhausted" and ACKNOWLEDGED not in run.metadata.annotations:
                 exhausted.add_metric([*who, status.reason], 1)
@@ -119,9 +121,9 @@ class Metrics(Collector):
 
     def _of_ladders(self) -> list[Metric]:
         of_rung = ("ladder", "role", "provider", "model")
-        up = _gauge("rung_up", "1 if the rung's last probe or call was answered.", *of_rung)
-        overrun = _gauge("rung_overrun", "1 if the rung has billed more than was held for a call.", *of_rung)
-        serving = _gauge(
+        up = gauge("rung_up", "1 if the rung's last probe or call was answered.", *of_rung)
+        overrun = gauge("rung_overrun", "1 if the rung has billed more than was held for a call.", *of_rung)
+        serving = gauge(
             "serving_rung", "The position of a role's highest live rung; 0 if none is.", "ladder", "role"
         )
         for name, ladder in self._fleet.ladders.items():
@@ -143,5 +145,5 @@ def _counted_earlier(run: BoundedRun, now: float) -> _Counted:
     return counted._replace(unconfirmed_pico=0, made_no_call=False)
 
 
-def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"boundedrun_{name}", meaning, labels=labels)

@@ -32,3 +32,18 @@ def set_condition(
     if old.status == new.status:
         new.last_transition_time = old.last_transition_time
     conditions[conditions.index(old)] = new
+
+
+def set_for_phase(
+    conditions: list[Condition], phase: str, reason: str, message: str, generation: int, now: float
+) -> None:
+    """Sets the conditions that follow from the phase alone, which are the same for a run and a batch."""
+    is_exhausted = phase == "Exhausted"
+    for type_, holds, text in (
+        ("Ready", phase == "Succeeded", message),
+        ("Succeeded", phase == "Succeeded", ""),
+        ("Exhausted", is_exhausted, message if is_exhausted else ""),
+        ("Stalled", is_exhausted, message if is_exhausted else ""),
+        ("Reconciling", phase in ("Pending", "Running"), ""),
+    ):
+        set_condition(conditions, type_, holds, reason, text, generation, now)

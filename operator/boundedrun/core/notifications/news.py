@@ -1,8 +1,10 @@
 """The news that a status calls for. Like Events, it is read off the status, and not off its changes."""
 
+from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.fields import Line, Metadata, Model, Paragraph, Time
 from boundedrun.api.ladder import NewsKind
 from boundedrun.api.run import BoundedRun, Handoff, Limit
+from boundedrun.core import conditions
 
 _SHOWN_ITEMS = 8
 
@@ -36,13 +38,21 @@ class News(Model):
 
 
 def of_run(run: BoundedRun) -> News | None:
-    status, columns = run.status, run.status.columns
+    """An item makes no news, since its batch does for them all."""
+    history = run.status.history
+    return None if run.spec.is_item else _of(run, run.spec.goal, history[-1].ended_at if history else 0)
+
+
+def of_batch(batch: BoundedBatch) -> News | None:
+    success = conditions.find(batch.status.conditions, "Succeeded")
+    return _of(batch, batch.spec.run.goal, success.last_transition_time if success else 0)
+
+
+def _of(subject: BoundedRun | BoundedBatch, goal: str, ended_at: float) -> News | None:
+    status, columns = subject.status, subject.status.columns
     event: NewsKind
-    if status.phase == "Succeeded" and status.history:
-        event, why = (
-            "Succeeded",
-            Limit(reason=status.reason, message=status.message, at=status.history[-1].ended_at),
-        )
+    if status.phase == "Succeeded":
+        event, why = "Succeeded", Limit(reason=status.reason, message=status.message, at=ended_at)
     elif status.exhaustion:
         event, why = "Exhausted", status.exhaustion
     elif status.near_limit:
@@ -50,7 +60,7 @@ def of_run(run: BoundedRun) -> News | None:
     else:
         return None
     spent = f"cost {columns.cost}, tokens {columns.tokens}, time {columns.time}" if columns else "nothing"
-    return _news("BoundedRun", run.metadata, event, why, run.spec.goal, spent, status.handoff)
+    return _news(type(subject).__name__, subject.metadata, event, why, goal, spent, status.handoff)
 
 
 def _news(

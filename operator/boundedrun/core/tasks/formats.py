@@ -86,7 +86,7 @@ def read_yaml(text: str) -> Iterator[Row]:
             documents.append(node)
         _check_expansion(documents)
         for node in (task for document in documents for task in _task_nodes(document)):
-            if (value := SafeConstructor().construct_document(node)) is not None:  # type: ignore[no-untyped-call]
+            if (value := SafeConstructor().construct_document(node)) is not None:
                 yield _yaml_row(node.start_mark.line + 1, value)
     except yaml.MarkedYAMLError as error:
         line, cause = explain(error, text)

@@ -107,7 +107,7 @@ def _item(value: Any, repeats: Counter[str]) -> BatchItem:
 
 def _fields(row: dict[Any, Any]) -> tuple[dict[str, str], dict[str, str]]:
     """The fields by their headings, and apart from them the variables that are named exactly."""
-    fields, exact = {}, {}
+    fields, exact = dict[str, str](), dict[str, str]()
     for key, value in ((str(key), value) for key, value in row.items()):
         if key.lower() == "env" and isinstance(value, dict | None):
             exact |= {str(name): _text(text) for name, text in (value or {}).items()}
