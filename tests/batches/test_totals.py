@@ -76,14 +76,11 @@ def test_a_lowered_total_stops_what_no_longer_fits(lab):
 def test_a_batch_books_from_the_quota_and_waits_for_it(cents):
     quota = manifest("BudgetQuota", "team", VERSION, spec={"costUSD": {"perDay": 3}, "maxRunning": 2})
     cents.cluster.apply(quota, namespace=cents.namespace)
-    eventually(
-        lambda: cents.cluster.get((VERSION, "budgetquotas"), cents.namespace, "team")["status"]["today"]
-    )
+    Batch.make(cents, spending(1), name="huge", total=4).wait(phase="Exhausted", reason="QuotaExhausted")
     first = Batch.make(cents, named("a", "b", "c"), IDLE, name="first", total=2, each=0.1, parallelism=3)
     first.counted(running=2, queued=1)
     second = Batch.make(cents, spending(1), name="second", total=2)
     assert second.wait(reason="Queued")["phase"] == "Pending"
-    Batch.make(cents, spending(1), name="huge", total=4).wait(phase="Exhausted", reason="QuotaExhausted")
 
     first.patch(suspend=True)
     first.ended("Suspended")
