@@ -36,10 +36,20 @@
 
 {{- define "boundedrun.rules.operator.cluster" -}}
 {{ include "boundedrun.rules.shared.cluster" . }}
-# To clear an acknowledgement, and for ttlSecondsAfterSuccess.
+# To make and stop a batch's items, to clear an acknowledgement, and for ttlSecondsAfterSuccess.
 - apiGroups: [boundedrun.dev]
   resources: [boundedruns]
-  verbs: [patch, delete]
+  verbs: [create, patch, delete]
+- apiGroups: [boundedrun.dev]
+  resources: [boundedbatches]
+  verbs: [get, list, watch, patch]
+- apiGroups: [boundedrun.dev]
+  resources: [boundedbatches/status]
+  verbs: [update]
+# The tasks files that a batch names in itemsFrom.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get]
 - apiGroups: [boundedrun.dev]
   resources: [budgetquotas]
   verbs: [get, list, watch]

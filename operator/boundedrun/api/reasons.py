@@ -16,6 +16,18 @@ class Exhaustion(StrEnum):
     START_FAILED = "StartFailed"
 
 
+class BatchReason(StrEnum):
+    """Why a batch starts no more items, when it is not for one of its ceilings."""
+
+    ITEMS_EXHAUSTED = "ItemsExhausted"
+    FAILING_ALIKE = "ItemsFailingAlike"
+    ITEMS_UNREADABLE = "ItemsUnreadable"
+    ITEMS_INVALID = "ItemsInvalid"
+    ITEMS_CHANGED = "ItemsChanged"
+    ITEM_REFUSED = "ItemRefused"
+    ITEMS_SUSPENDED = "ItemsSuspended"
+
+
 class Unserved(StrEnum):
     """Why a call got no answer. All but `REQUESTS_REFUSED` can be the reason of an exhaustion."""
 

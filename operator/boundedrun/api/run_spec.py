@@ -351,6 +351,10 @@ class RunSpec(Model):
         return bool(self.roles or self.upstreams)
 
     @property
+    def is_item(self) -> bool:
+        return self.parent is not None and self.parent.kind == "BoundedBatch"
+
+    @property
     def is_external(self) -> bool:
         """Whether the agent runs elsewhere, and not in a pod of this run."""
         return not self.template

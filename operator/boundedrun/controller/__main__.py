@@ -12,6 +12,8 @@ from boundedrun.controller import handlers
 from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.controller.accounts.quotas import Quotas
 from boundedrun.controller.accounts.sweeper import Sweeper
+from boundedrun.controller.batches.index import BatchIndex
+from boundedrun.controller.batches.metrics import BatchMetrics
 from boundedrun.controller.jobs.manager import JobManager
 from boundedrun.controller.jobs.manifests import Installation
 from boundedrun.controller.ladders import reconciler as ladders
@@ -67,6 +69,8 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
     if recorder := Recorder(kube, metrics.registry, tasks) if settings.history == "true" else None:
         runs.on_event = recorder.runs.see
         jobs.tell_of_pods(recorder.logs.see)
+    batches = BatchIndex(kube, queue, books, outbox)
+    metrics.registry.register(BatchMetrics(batches.__iter__))
     ladders_changed = asyncio.Event()
     fleet.listeners += [ladders_changed.set, lambda: ladders.enqueue(kube, fleet, health, queue)]
     informers = [
@@ -75,6 +79,7 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
         *jobs.informers,
         gateways.informer,
         books.quotas.informer,
+        *batches.informers,
     ]
 
     app = web.Application()

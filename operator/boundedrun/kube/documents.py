@@ -10,6 +10,7 @@ import orjson
 import stamina
 from pydantic import ValidationError
 
+from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.fields import Json, Model
 from boundedrun.api.ladder import FleetLadder
 from boundedrun.api.run import BoundedRun
@@ -22,7 +23,7 @@ from boundedrun.kube.resources import CONFIG_MAPS, LADDERS, RUNS, Resource
 
 T = TypeVar("T", bound=Model)
 R = TypeVar("R")
-WithStatus = TypeVar("WithStatus", BoundedRun, FleetLadder)
+WithStatus = TypeVar("WithStatus", BoundedRun, BoundedBatch, FleetLadder)
 
 
 class Gone(Exception):
@@ -116,7 +117,7 @@ class Status(Document[WithStatus]):
             return None
         if isinstance(draft, BoundedRun):
             spend.restate(draft, time.time())
-        else:
+        elif isinstance(draft, FleetLadder):
             ladder_summary.restate(draft, time.time())
         return self.raw | {"status": draft.status.to_json()}
 

@@ -11,9 +11,9 @@ from math import inf
 from pydantic import ValidationError
 
 from boundedrun.api.fields import Json
-from boundedrun.api.run import ACKNOWLEDGED, BoundedRun, Stage, Start
+from boundedrun.api.run import BoundedRun, Stage, Start
 from boundedrun.api.spending import MAX_BUDGET_CHANGES
-from boundedrun.controller import phase_log
+from boundedrun.controller import acknowledgement, phase_log
 from boundedrun.controller.events import EventRecorder
 from boundedrun.controller.jobs import causes
 from boundedrun.controller.jobs.manager import JobManager, JobState
@@ -103,7 +103,7 @@ class RunReconciler:
         run = self.run
         phase_log.note("BoundedRun", run.metadata, before.status.phase, run.status)
         try:
-            await self._renew_alert(run, before)
+            await acknowledgement.renew(self._kube, RUNS, run, before)
             await self._apply(run, job, clock)
         finally:
             await self._events.post(run.metadata, due_events.for_run(run, clock.now))
@@ -164,13 +164,6 @@ class RunReconciler:
             await self._gate.release(run)
         if run.status.start and not run.spec.is_external:
             await self._jobs.prune(run, run.status.start)
-
-    async def _renew_alert(self, run: BoundedRun, before: BoundedRun) -> None:
-        """An acknowledgement silences one exhaustion only, so it is removed when that one is over."""
-        meta, limit = run.metadata, run.status.exhaustion
-        if ACKNOWLEDGED in meta.annotations and (limit is None or limit != before.status.exhaustion):
-            change: Json = {"metadata": {"annotations": {ACKNOWLEDGED: None}}}
-            await self._kube.patch(RUNS, meta.namespace, meta.name, change)
 
     async def _launch(self, run: BoundedRun, start: Start, clock: Clock) -> None:
         token = _token(run, start.number)

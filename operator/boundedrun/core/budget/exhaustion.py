@@ -4,7 +4,7 @@ from boundedrun.api.run import BoundedRun, Limit
 from boundedrun.core.budget import spend
 from boundedrun.core.budget.spend import Ceiling
 
-_NEAR = 0.8
+NEAR = 0.8
 
 
 def exhaust(run: BoundedRun, limit: Limit, clock_stops_at: float) -> None:
@@ -55,13 +55,17 @@ def used_up(run: BoundedRun, ceilings: list[Ceiling]) -> list[Ceiling]:
 
 
 def near_limit(run: BoundedRun, now: float) -> Limit | None:
+    return nearly_gone(spend.ceilings(run, now), run.status.near_limit, now)
+
+
+def nearly_gone(ceilings: list[Ceiling], earlier: Limit | None, now: float) -> Limit | None:
     """Keeps the first warning for as long as any ceiling is 80% used, so that its Event is posted once."""
-    for ceiling in spend.ceilings(run, now):
-        if ceiling.spent and ceiling.spent >= ceiling.limit * _NEAR:
-            message = f"budget.{ceiling.field} has passed {_NEAR:.0%}: {ceiling}"
-            return run.status.near_limit or Limit(reason="BudgetNearlyGone", message=message, at=now)
+    for ceiling in ceilings:
+        if ceiling.spent and ceiling.spent >= ceiling.limit * NEAR:
+            message = f"budget.{ceiling.field} has passed {NEAR:.0%}: {ceiling}"
+            return earlier or Limit(reason="BudgetNearlyGone", message=message, at=now)
     return None
 
 
 def near_wall_limit_in(run: BoundedRun, now: float) -> float:
-    return spend.wall_limit(run) * _NEAR - spend.wall_seconds(run, now) + 0.01
+    return spend.wall_limit(run) * NEAR - spend.wall_seconds(run, now) + 0.01

@@ -23,7 +23,7 @@ _SUMMARY_PERCENT = 10
 _SUMMARY_AT_MOST = Amount(tokens=12_000, pico=units.PICO_PER_USD // 4)
 
 
-def _show_time(milliseconds: int) -> str:
+def show_time(milliseconds: int) -> str:
     return units.show_duration(milliseconds / 1000)
 
 
@@ -106,7 +106,7 @@ def _against(run: BoundedRun, limit: Amount, seconds: float, now: float) -> list
     return [
         Ceiling("tokens", Exhaustion.TOKENS, spent.tokens, limit.tokens, units.show_tokens),
         Ceiling("costUSD", Exhaustion.COST, spent.pico, limit.pico, units.show_usd),
-        Ceiling("wallTime", Exhaustion.WALL_TIME, wall, most_wall, _show_time),
+        Ceiling("wallTime", Exhaustion.WALL_TIME, wall, most_wall, show_time),
         Ceiling("attempts", Exhaustion.ATTEMPTS, run.status.spent.attempts, budget.attempts, str),
         Ceiling("calls", Exhaustion.CALLS, spent.calls, limit.calls, str),
     ]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from boundedrun.api import units
-from boundedrun.api.fields import clip
+from boundedrun.api.fields import Json, clip
 from boundedrun.api.run import MAX_HANDOFF_ITEMS, BoundedRun, Handoff
 from boundedrun.core.budget import spend
 from boundedrun.core.handoff import markdown, outlook, remedy, spending
@@ -138,13 +138,18 @@ def _evidence(run: BoundedRun) -> list[str]:
     return [text for _, text in sorted(lines)] + last_error
 
 
+def kubectl_command(target: str, spec_patch: Json) -> str:
+    if not spec_patch:
+        return f"kubectl get {target}"
+    patch = json.dumps({"spec": spec_patch}, separators=(",", ":"))
+    return f"kubectl patch {target} --type merge -p {shlex.quote(patch)}"
+
+
 def _next_command(run: BoundedRun, now: float) -> str:
     """Lines for a shell: a comment on what must be changed first, if anything must, and one command."""
     target, found = f"boundedrun {run.metadata.name} -n {run.metadata.namespace}", remedy.find(run, now)
-    command = f"kubectl get {target}"
-    if found and found.possible and (change := remedy.spec_patch(run, found)):
-        patch = json.dumps({"spec": change}, separators=(",", ":"))
-        command = f"kubectl patch {target} --type merge -p {shlex.quote(patch)}"
+    change = remedy.spec_patch(run, found) if found and found.possible else {}
+    command = kubectl_command(target, change)
     if found and found.first:
         return f"# {'First: ' if found.possible else ''}{found.first}\n{command}"
     return command

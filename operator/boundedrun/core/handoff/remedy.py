@@ -117,7 +117,7 @@ def _least(run: BoundedRun, ceiling: Ceiling, limit: Limit) -> int:
 
 def _raised(run: BoundedRun, ceiling: Ceiling, least: int) -> int:
     """Twice the limit, or enough for two calls like the refused one, as far as the schema and quota allow."""
-    amount = max(2 * max(ceiling.limit, ceiling.spent), _rounded_up(2 * least - ceiling.spent))
+    amount = max(2 * max(ceiling.limit, ceiling.spent), rounded_up(2 * least - ceiling.spent))
     amount = min(amount or _FROM_NOTHING[ceiling.field], spend.MAXIMUMS[ceiling.field])
     room = (run.status.quota_room or 0) // _CENT * _CENT
     if ceiling.field == "costUSD" and room > max(ceiling.limit, ceiling.spent, least):
@@ -125,7 +125,7 @@ def _raised(run: BoundedRun, ceiling: Ceiling, least: int) -> int:
     return amount
 
 
-def _rounded_up(amount: int) -> int:
+def rounded_up(amount: int) -> int:
     """To two significant digits."""
     step: int = 10 ** max(len(str(amount)) - 2, 0)
     return max(-(-amount // step) * step, 0)

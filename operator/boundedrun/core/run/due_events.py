@@ -13,7 +13,7 @@ from boundedrun.api.run import BoundedRun, Handoff, Limit
 from boundedrun.core import conditions
 from boundedrun.core.run import phases
 
-_RECENT_SECONDS = 600
+RECENT_SECONDS = 600
 
 
 class Event(NamedTuple):
@@ -29,12 +29,12 @@ def warning(limit: Limit) -> Event:
 
 
 def for_run(run: BoundedRun, now: float) -> list[Event]:
-    return [event for event in _all(run) if now - event.at < _RECENT_SECONDS]
+    return [event for event in _all(run) if now - event.at < RECENT_SECONDS]
 
 
 def for_ladder(ladder: FleetLadder, now: float) -> list[Event]:
     ready = conditions.find(ladder.status.conditions, "Ready")
-    if ready is None or now - ready.last_transition_time > _RECENT_SECONDS:
+    if ready is None or now - ready.last_transition_time > RECENT_SECONDS:
         return []
     event = Event(ready.last_transition_time, ready.status != "True", ready.reason, ready.message)
     return [] if ready.reason == Admission.PROBING else [event]

@@ -5,7 +5,7 @@ from boundedrun.api.fields import show_time
 from boundedrun.api.ladder import UPSTREAM
 from boundedrun.api.reasons import Activity, Admission
 from boundedrun.api.run import ABSENT, BoundedRun, Phase, Stage, Start
-from boundedrun.core.conditions import find, set_condition
+from boundedrun.core.conditions import find, set_condition, set_for_phase
 from boundedrun.core.run import checkpoints
 from boundedrun.core.start import outcomes
 from boundedrun.core.start.facts import Facts, PodStatus
@@ -49,14 +49,10 @@ def describe(run: BoundedRun, facts: Facts) -> None:
     else:
         waits = status.start is None
         put("Admitted", not waits, reason if waits else Admission.ADMITTED, message if waits else "")
-    put("Ready", phase == "Succeeded", text=message)
-    put("Succeeded", phase == "Succeeded")
-    put("Exhausted", phase == "Exhausted", text=message if phase == "Exhausted" else "")
+    set_for_phase(status.conditions, phase, reason, message, run.metadata.generation, facts.clock.now)
     paused_until = status.start and status.start.paused_until
     waits_until = f"the agent waits for an extension until {show_time(paused_until)}" if paused_until else ""
     put("Paused", bool(paused_until), text=waits_until)
-    put("Stalled", phase == "Exhausted", text=message if phase == "Exhausted" else "")
-    put("Reconciling", phase in ("Pending", "Running"))
 
 
 def awaits_admission(run: BoundedRun) -> bool:
