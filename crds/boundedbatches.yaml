@@ -155,7 +155,7 @@ spec:
                   required:
                   - name
                   type: object
-                maxItems: 256
+                maxItems: 1000
                 type: array
               run:
                 description: The spec of each item's run. Raising its budget resumes the items that were exhausted
@@ -495,8 +495,8 @@ spec:
                         * size(i.text.findAll(r'[<>&\x00-\x08\x0b-\x1f]'))).sum() <= 524288 || oldSelf.hasValue()
                         && size(self) < size(oldSelf.value())
                   pause:
-                    description: How long an exhausted agent with no checkpoint is kept waiting for an extension.
-                      `0s` stops it.
+                    description: As in a run, but `0s` unless it is set, since an item that is paused keeps its
+                      slot.
                     maxLength: 48
                     type: string
                     x-kubernetes-validations:
@@ -506,7 +506,6 @@ spec:
                       rule: 'self.findAll(''[0-9]+(?:[.][0-9]+)?[smhd]'').map(part, double(part.substring(0, size(part)
                         - 1)) * (part.endsWith(''d'') ? 86400.0 : part.endsWith(''h'') ? 3600.0 : part.endsWith(''m'')
                         ? 60.0 : 1.0)).sum() <= 86400.0'
-                    default: 1h
                   freeze:
                     description: Adds a sidecar that stops the agent's processes once it has given up on a paused
                       call.
@@ -656,6 +655,9 @@ spec:
             - fieldPath: .run.budget.calls
               message: is needed with budget.calls, so that each item can book its part of the total
               rule: '!has(self.budget.calls) || has(self.run.budget.calls)'
+            - fieldPath: .run.parent
+              message: is set by the operator
+              rule: '!has(self.run.parent)'
             - fieldPath: .run
               message: 'would hold every item: use spec.suspend'
               rule: '!has(self.run.suspend) || !self.run.suspend'
@@ -1100,12 +1102,13 @@ spec:
                 description: The value of `spec.resumes` that the operator last saw.
                 type: integer
                 format: int64
-              resumedAt:
-                format: date-time
-                maxLength: 40
-                type: string
-                description: When `spec.resumes` was last raised. Earlier failures do not count towards an early
-                  stop.
+              notified:
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 4
+                type: array
+                description: The news of this batch that has been queued for the recipients in its ladder's `notify`.
             type: object
             x-kubernetes-map-type: atomic
             default:
