@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -22,9 +23,19 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", (ROOT / page).read_text())
 
 
+def _our_part(text):
+    """An Argo workflow carries its run as text."""
+    return (
+        textwrap.dedent(inner[1]) if (inner := re.search(r"manifest: \|\n((?: {10}.*\n)+)", text)) else text
+    )
+
+
 def test_every_manifest_passes_the_api_server(cluster):
     manifests = [
-        text for page in PAGES for text in blocks(page, "yaml") if "apiVersion: boundedrun.dev" in text
+        _our_part(text)
+        for page in PAGES
+        for text in blocks(page, "yaml")
+        if "apiVersion: boundedrun.dev" in text
     ]
 
     applied = cluster.kubectl("create", "--dry-run=server", "-f", "-", input="---\n".join(manifests))

@@ -48,8 +48,10 @@ class Period(Model):
     """Dollars spent, including by runs that are under way."""
     booked_usd: float = 0
     """Dollars that runs under way may yet spend."""
+    limit_usd: float | None = None
+    """The limit. Absent if this quota sets none for the period."""
     left_usd: float | None = None
-    """Dollars that new runs can book. Absent if this quota sets no limit for the period."""
+    """Dollars that new runs can book under that limit."""
     ends_at: Time
     """When the next period begins."""
     summary: Word = ""

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from boundedrun.controller import handlers
 from boundedrun.controller.accounts.bookkeeper import Bookkeeper
+from boundedrun.controller.accounts.quota_status import QuotaReports
 from boundedrun.controller.accounts.quotas import Quotas
 from boundedrun.controller.accounts.sweeper import Sweeper
 from boundedrun.controller.batches.index import BatchIndex
@@ -59,6 +60,7 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
     health, metrics, queue = RungHealth(fleet, tasks), Metrics(fleet), WorkQueue()
     jobs = JobManager(kube, settings.installation(), queue.wake)
     books = Bookkeeper(kube, Quotas(kube, fleet, records), queue.wake)
+    metrics.registry.register(QuotaReports(kube, fleet, books, queue))
     gate, gateways = Gate(fleet, health, records, books), Gateways(kube, settings.namespace, queue.wake)
     probes = Probes(fleet, health, prober, metrics, queue, tasks)
     outbox = Outbox(fleet, records, metrics.registry)

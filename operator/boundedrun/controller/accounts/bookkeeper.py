@@ -25,6 +25,7 @@ class Bookkeeper:
         self.on_deleted: Callable[[], None] = lambda: None
         self._wake = wake
         self._last_offered: dict[Key, object] = {}
+        quotas.on_new_quota = self._wake_those_under_way
 
     def see(self, document: Document[Any]) -> None:
         """Call this at each change to a run or a batch, with the document that writes its status."""
@@ -155,6 +156,12 @@ class Bookkeeper:
         if holder.parent:
             return Key(holder.namespace, holder.parent.uid)
         return Key(holder.namespace, ladder="" if self.quotas.of(holder.namespace) else holder.ladder)
+
+    def _wake_those_under_way(self, namespace: str | None) -> None:
+        """They were admitted with no booking, and the new quota must count them."""
+        for uid, document in self.holders.documents.items():
+            if namespace in (None, document.value.metadata.namespace) and owners.is_open(document.value):
+                self._wake(uid)
 
     def _wake_members(self, document: Document[Any]) -> None:
         account = owners.account_of(document.value)

@@ -39,8 +39,10 @@ class Lines:
         place = self._lines[key].first if key in self._lines else None
         return self._waiting[place.uid][1] if place else None
 
-    def length(self, key: Key) -> int:
-        return len(self._lines.get(key, ()))
+    def waiting_for_quota(self, namespace: str) -> int:
+        return sum(
+            len(line) for key, line in self._lines.items() if key.namespace == namespace and not key.parent
+        )
 
     def is_next(self, holder: Holder, now: float) -> bool:
         line = self._lines.get(self._key_for(holder))

@@ -29,7 +29,11 @@ class Quotas:
     def __init__(self, kube: Kube, fleet: Fleet, records: Records) -> None:
         self.informer = Informer(kube, QUOTAS, self._see)
         self.listeners: list[Callable[[Json, bool], None]] = []
+        self.on_new_quota: Callable[[str | None], None] = lambda _: None
+        """Called with the namespace that has got its first BudgetQuota, or with None for a ladder's quota."""
         self._fleet, self._records = fleet, records
+        self._ladders_with_quotas: set[str] = set()
+        fleet.listeners.append(self._see_ladders)
         self._by_namespace: dict[str, dict[str, BudgetQuota]] = {}
         self._in_use: list[Record[Quota]] = []
         """A record that nobody refers to would be parsed again at each use."""
@@ -63,8 +67,17 @@ class Quotas:
                     await record.update(partial(quota.absorb, old=value, now=time.time()))
                     await self._records.delete(Quota, f"{value.ladder}/{value.namespace}")
 
+    def _see_ladders(self) -> None:
+        before = self._ladders_with_quotas
+        self._ladders_with_quotas = {
+            name for name, ladder in self._fleet.ladders.items() if ladder.spec.quota
+        }
+        if self._ladders_with_quotas - before:
+            self.on_new_quota(None)
+
     def _see(self, raw: Json, gone: bool) -> None:
         namespace, name = key_of(raw)
+        is_first = namespace not in self._by_namespace
         quotas = self._by_namespace.setdefault(namespace, {})
         try:
             if gone:
@@ -75,5 +88,7 @@ class Quotas:
             log.exception("BudgetQuota %s/%s cannot be read, and its last limits stay", namespace, name)
         if not quotas:
             del self._by_namespace[namespace]
+        elif is_first:
+            self.on_new_quota(namespace)
         for listener in self.listeners:
             listener(raw, gone)

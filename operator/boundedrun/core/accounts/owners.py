@@ -73,6 +73,12 @@ def committed(owner: Owner) -> Amount:
     return sums.committed(owner.status.account)
 
 
+def is_open(owner: Owner) -> bool:
+    """Whether its stored status lets it, or a member, spend."""
+    account, start = account_of(owner), isinstance(owner, BoundedRun) and owner.status.open_start
+    return bool(start or (account and not sub_account.is_settled(account)))
+
+
 def has_finished(owner: Owner) -> bool:
     """Whether it has succeeded, and nothing is left that could spend for it."""
     account, grants = account_of(owner), isinstance(owner, BoundedRun) and owner.status.ledger.grants

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from boundedrun.api import units
-from boundedrun.api.account import MAX_BOOKINGS, Account
+from boundedrun.api.account import MAX_BOOKINGS, Account, Booking
 from boundedrun.api.fields import LOCAL_COPY
 from boundedrun.api.ladder import QuotaSpec
 from boundedrun.api.quota import BudgetQuota
@@ -51,7 +51,7 @@ class Allowance(NamedTuple):
 
 def allowances(quotas: Sequence[BudgetQuota], defaults: dict[str, QuotaSpec]) -> list[Allowance]:
     """The limits of a namespace's BudgetQuotas. If none is daily, the ladders' `defaults` apply too."""
-    own = [each for quota in quotas for each in _allowances_of(quota)]
+    own = [each for quota in quotas for each in allowances_of(quota)]
     if any(each.period == "day" for each in own):
         return own
     return own + [
@@ -63,7 +63,9 @@ def allowances(quotas: Sequence[BudgetQuota], defaults: dict[str, QuotaSpec]) ->
 def terms(record: Quota, quotas: Sequence[BudgetQuota], limits: Sequence[Allowance], now: float) -> Terms:
     caps = []
     for each in limits:
-        uncounted = sums.booked(record).pico - booked(record, each.ladder)
+        uncounted = sums.booked(record).pico - sum(
+            sums.amount_of(b).pico for _, b in bookings_on(record, each.ladder)
+        )
         free = each.limit - spent(record, each.period, each.ladder, now) + uncounted
         caps.append(Cap("costUSD", str(each), free, each.limit))
     by_slots = sorted(
@@ -83,12 +85,10 @@ def spent(record: Quota, period: str, ladder: str | None, now: float) -> int:
     return record.spent if ladder is None else record.spent_by_ladder.get(_declared(ladder), 0)
 
 
-def booked(record: Quota, ladder: str | None) -> int:
-    return sum(
-        sums.amount_of(each).pico
-        for each in record.bookings.values()
-        if ladder is None or _declared(ladder) == _declared(each.ladder)
-    )
+def bookings_on(record: Quota, ladder: str | None) -> Iterator[tuple[str, Booking]]:
+    for uid, booking in record.bookings.items():
+        if ladder is None or _declared(ladder) == _declared(booking.ladder):
+            yield uid, booking
 
 
 def ends_at(period: str, now: float) -> float:
@@ -118,7 +118,7 @@ def absorb(record: Quota, old: Quota, now: float) -> None:
         record.bookings.setdefault(uid, booking.model_copy(update={"ladder": old.ladder}))
 
 
-def _allowances_of(quota: BudgetQuota) -> Iterator[Allowance]:
+def allowances_of(quota: BudgetQuota) -> Iterator[Allowance]:
     if cost := quota.spec.cost_usd:
         for period, usd in (("day", cost.per_day), ("month", cost.per_month)):
             if usd is not None:

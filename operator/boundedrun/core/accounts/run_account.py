@@ -21,8 +21,7 @@ def request(run: BoundedRun, wants: bool) -> Request:
             pico=0
         )  # Roles that are added later must book their money like an extension.
     in_force = Amount.of(stored.budget).at_least(ledger.committed(stored))
-    is_open = run.status.open_start is not None
-    return Request(owners.holder(run), budget, ledger.spent(stored), in_force, wants, is_open)
+    return Request(owners.holder(run), budget, ledger.spent(stored), in_force, wants, owners.is_open(run))
 
 
 def too_large(run: BoundedRun, quotas: Sequence[BudgetQuota]) -> NotAdmitted | None:
