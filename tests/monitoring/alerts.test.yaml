@@ -50,6 +50,25 @@ tests:
       - {expr: *batch, eval_time: 4m, exp_samples: *backlog}
       - {expr: *batch, eval_time: 5m}
 
+  - name: a quota is nearly gone once 80% is spent, whatever is booked, and a quota of nothing never is
+    interval: 1m
+    input_series:
+      - series: boundedrun_quota_limit_usd{pod="a", namespace="team", quota="BudgetQuota/q", period="month"}
+        values: 100x5
+      - series: boundedrun_quota_spent_usd{pod="a", namespace="team", quota="BudgetQuota/q", period="month"}
+        values: 79 79 80 90 0 0
+      - series: boundedrun_quota_booked_usd{pod="a", namespace="team", quota="BudgetQuota/q", period="month"}
+        values: 21 21 0 0 100 100
+      - series: boundedrun_quota_limit_usd{pod="a", namespace="shut", quota="BudgetQuota/q", period="day"}
+        values: 0x5
+      - series: boundedrun_quota_spent_usd{pod="a", namespace="shut", quota="BudgetQuota/q", period="day"}
+        values: 1x5
+    promql_expr_test:
+      - expr: &quota count by (namespace, period) (ALERTS{alertname="BoundedRunQuotaNearlyGone", alertstate="firing"})
+        eval_time: 2m
+      - {expr: *quota, eval_time: 3m, exp_samples: [{labels: '{namespace="team", period="month"}', value: 1}]}
+      - {expr: *quota, eval_time: 5m}
+
   - name: a budget is nearly gone from 80%
     interval: 1m
     input_series:

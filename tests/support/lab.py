@@ -142,9 +142,26 @@ class Lab:
 
     def external(self, name="run", **fields):
         """A run with no template. It is the quickest to make, and `run.exit(code)` reports its end."""
+        return self.submit(name, **fields).started()
+
+    def submit(self, name="run", **fields):
+        """The same, for one that may not start."""
         body = self.manifest([], name, **fields)
         del body["spec"]["template"]
-        return self.apply(body).started()
+        return self.apply(body)
+
+    def quota(self, **spec):
+        stored = self.cluster.apply(
+            manifest("BudgetQuota", "quota", VERSION, spec=spec), namespace=self.namespace
+        )
+        return self.quota_status(
+            lambda status: status["observedGeneration"] == stored["metadata"]["generation"]
+        )
+
+    def quota_status(self, until):
+        return self.cluster.wait("quotas", self.namespace, "quota", lambda quota: until(quota["status"]))[
+            "status"
+        ]
 
     def idle(self, name="run", **fields):
         return self.run(IDLE, name, **fields).started()

@@ -54,6 +54,21 @@ groups:
             boundedrun status {{ $labels.name }} -n {{ $labels.namespace }}
           runbook: docs/tasks/runbook.md#boundedrunbudgetnearlygone
 
+      - alert: BoundedRunQuotaNearlyGone
+        expr: |
+          max by (namespace, quota, period) (boundedrun_quota_spent_usd / (boundedrun_quota_limit_usd > 0)) >= 0.8
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Runs in {{ $labels.namespace }} have spent {{ $value | humanizePercentage }}
+            of this {{ $labels.period }}'s quota in {{ $labels.quota }}
+          description: >-
+            Once the rest is spent or booked, new runs wait for the next {{ $labels.period }}. To see what is left:
+            boundedrun quota -n {{ $labels.namespace }}
+          runbook: docs/tasks/runbook.md#boundedrunquotanearlygone
+
       - alert: BoundedRunServingFromLowerRung
         expr: max by (ladder, role) (boundedrun_serving_rung) > 1
         for: 5m

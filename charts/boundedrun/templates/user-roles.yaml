@@ -1,4 +1,4 @@
-{{- /* Status holds the ledger, and a ladder says where keys are sent, so writing either is left to administrators. */}}
+{{- /* Status holds the ledger, a ladder says where keys are sent and a quota binds tenants, so writing them is left to administrators. */}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,7 +8,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: {{ .Values.rbac.aggregate | quote }}
 rules:
   - apiGroups: [boundedrun.dev]
-    resources: [boundedruns, boundedbatches, fleetladders]
+    resources: [boundedruns, boundedbatches, budgetquotas, fleetladders]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -31,6 +31,7 @@ VERBS = {
     },
     "Models": {
         "ladder": "Inspect, probe and import ladders of models.",
+        "quota": "Show what the namespace may spend, and on which models.",
         "lint": "Find model names at call sites.",
     },
     "Tools": {

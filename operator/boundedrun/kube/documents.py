@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.fields import Json, Model
 from boundedrun.api.ladder import FleetLadder
+from boundedrun.api.quota import BudgetQuota
 from boundedrun.api.run import BoundedRun
 from boundedrun.core.budget import spend
 from boundedrun.core.routing import ladder_summary
@@ -23,7 +24,7 @@ from boundedrun.kube.resources import CONFIG_MAPS, LADDERS, RUNS, Resource
 
 T = TypeVar("T", bound=Model)
 R = TypeVar("R")
-WithStatus = TypeVar("WithStatus", BoundedRun, BoundedBatch, FleetLadder)
+WithStatus = TypeVar("WithStatus", BoundedRun, BoundedBatch, BudgetQuota, FleetLadder)
 
 
 class Gone(Exception):

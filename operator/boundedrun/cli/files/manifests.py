@@ -105,7 +105,11 @@ def read_ladder(path: str, name: str | None) -> Json:
 def _may_be_a_ladder(value: Any) -> bool:
     """A misspelt kind counts too, so that the error can name the misspelling."""
     has_kind = isinstance(value, dict) and "kind" in value
-    return has_kind and value["kind"] not in ("BoundedRun", "BoundedBatch") and not is_foreign(value)
+    return (
+        has_kind
+        and value["kind"] not in ("BoundedRun", "BoundedBatch", "BudgetQuota")
+        and not is_foreign(value)
+    )
 
 
 def is_foreign(value: Any) -> bool:
