@@ -152,9 +152,12 @@ spec:
                   bookedUSD:
                     description: Dollars that runs under way may yet spend.
                     type: number
+                  limitUSD:
+                    type: number
+                    description: The limit. Absent if this quota sets none for the period.
                   leftUSD:
                     type: number
-                    description: Dollars that new runs can book. Absent if this quota sets no limit for the period.
+                    description: Dollars that new runs can book under that limit.
                   endsAt:
                     description: When the next period begins.
                     format: date-time
@@ -176,9 +179,12 @@ spec:
                   bookedUSD:
                     description: Dollars that runs under way may yet spend.
                     type: number
+                  limitUSD:
+                    type: number
+                    description: The limit. Absent if this quota sets none for the period.
                   leftUSD:
                     type: number
-                    description: Dollars that new runs can book. Absent if this quota sets no limit for the period.
+                    description: Dollars that new runs can book under that limit.
                   endsAt:
                     description: When the next period begins.
                     format: date-time
@@ -217,10 +223,12 @@ spec:
                         bookedUSD:
                           description: Dollars that runs under way may yet spend.
                           type: number
+                        limitUSD:
+                          type: number
+                          description: The limit. Absent if this quota sets none for the period.
                         leftUSD:
                           type: number
-                          description: Dollars that new runs can book. Absent if this quota sets no limit for the
-                            period.
+                          description: Dollars that new runs can book under that limit.
                         endsAt:
                           description: When the next period begins.
                           format: date-time
