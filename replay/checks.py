@@ -23,7 +23,7 @@ from boundedrun.providers.translate import CLIENTS, Rules, Untranslatable, trans
 from boundedrun.providers.translate.rules import rules_for
 from replay import bedrock, expected, tight, translations
 from replay.expected import Blame
-from replay.recordings import Json, Recording, field
+from replay.recordings import Recording, field
 from replay.reported import reported
 from replay.rungs import target_for
 
@@ -55,6 +55,7 @@ class Check(StrEnum):
     HOLD = "cost within hold"
     COST = "cost as reported"
     ERROR = "error classified"
+    LOOP = "no false loop"
 
 
 class Verdict(Enum):
@@ -131,7 +132,7 @@ class Replay:
         if not isinstance(self.recording.request, dict):
             return Finding(Check.SERVED, Verdict.SKIPPED, "only the answer was recorded")
         try:
-            body = json.dumps(self._clients_request()).encode()
+            body = json.dumps(self.recording.clients_request).encode()
             self._request = read_request(self._protocol, body)
             self.call = self._prepare(self._request)
             self._cheap_bound = self._cheap_bound_of(self._request) or self.call.input_bound
@@ -142,14 +143,6 @@ class Replay:
             return Finding(Check.SERVED, Verdict.FAULT, str(refusal))
         self.call.encode(self._request.cap or 1024)
         return Finding(Check.SERVED, Verdict.PASSED)
-
-    def _clients_request(self) -> Json:
-        """Bedrock's route says what a client says in the body."""
-        recording, route = self.recording, self.recording.bedrock_route
-        if route and route.protocol == "converse":
-            return dict(recording.request)
-        streamed = {"stream": route.is_stream} if route else {}
-        return {"model": recording.model, **streamed, **recording.request}
 
     def _prepare(self, request: Request) -> Call:
         return prepare(request, self.target, self.recording.request_headers, self._hints, 1, 1, self._now)

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from boundedrun.providers.call import Hints
-from replay import recordings, tight
+from replay import loops, recordings, tight
 from replay.checks import Check, Ratios, Replay, Verdict
 from replay.exceptions import cause_of
 from replay.recordings import Recording
@@ -23,6 +23,7 @@ class Figures:
     excepted: Counter[tuple[Check, str]] = field(default_factory=Counter)
     faults: list[tuple[Check, str]] = field(default_factory=list)
     bound_ratios: list[Ratios] = field(default_factory=list)
+    conversations: list[loops.Followed] = field(default_factory=list)
 
     def __add__(self, other: "Figures") -> "Figures":
         return Figures(**{name: value + vars(other)[name] for name, value in vars(self).items()})
@@ -50,6 +51,15 @@ class Figures:
         if replay.bound_ratios:
             self.bound_ratios.append(replay.bound_ratios)
 
+    def add_conversation(self, turns: list[Recording]) -> None:
+        if (followed := loops.follow(turns)).calls < 2:
+            return
+        self.conversations.append(followed)
+        if followed.stop:
+            self.faults.append((Check.LOOP, f"{followed.stop} [{turns[0].conversation}]"))
+        else:
+            self.passed[Check.LOOP] += 1
+
     def table(self, title: str) -> Iterator[str]:
         yield f"{title}: {self.recordings} recordings, {self.recordings - self.left_out.total()} replayed"
         yield f"  {'':20}{'passed':>8}{'faults':>8}{'exceptions':>12}{'skipped':>9}"
@@ -64,6 +74,10 @@ class Figures:
             _, cheap, tightened = zip(*group, strict=True)
             medians = f"{statistics.median(cheap):.1f} cheap and {statistics.median(tightened):.1f} tight"
             yield f"  With {kind} ({len(cheap)} calls), the median bound over the input is {medians}."
+        if conversations := self.conversations:
+            longest = max(each.calls for each in conversations)
+            stuck = max(each.with_nothing_new for each in conversations)
+            yield f"  The longest conversation has {longest} calls. At most {stuck} in a row had nothing new."
 
     def details(self) -> Iterator[str]:
         sections = {
@@ -81,8 +95,9 @@ class Figures:
 def figures_of(path: Path) -> Figures:
     figures = Figures()
     for _, conversation in groupby(recordings.read(path), key=lambda each: each.conversation):
-        hints, count = Hints(), None
-        for recording in conversation:
+        hints, count, turns = Hints(), None, list(conversation)
+        figures.add_conversation(turns)
+        for recording in turns:
             try:
                 figures.add(recording, hints, count)
                 count = recording if tight.is_count(recording) else None

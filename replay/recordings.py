@@ -64,6 +64,15 @@ class Recording:
         return next((name for name, route in ROUTES.items() if path.endswith(route)), None)
 
     @property
+    def clients_request(self) -> Json:
+        """Bedrock's route says what a client says in the body."""
+        route = self.bedrock_route
+        if route and route.protocol == "converse":
+            return dict(self.request)
+        streamed = {"stream": route.is_stream} if route else {}
+        return {"model": self.model, **streamed, **self.request}
+
+    @property
     def is_stream(self) -> bool:
         return self.body.lstrip("\ufeff \r\n").startswith(("data:", "event:", ":"))
 

@@ -84,6 +84,12 @@ def test_a_bill_past_the_hold_or_a_needless_refusal_is_a_fault(replay, recorded,
     assert (code, row(report, check)) == (1, (0, 1, 0, 0))
 
 
+@pytest.mark.parametrize(("calls", "figures"), [(20, (1, 0, 0, 0)), (21, (0, 1, 0, 0))])
+def test_a_conversation_that_would_be_stopped_as_a_loop_is_a_fault(replay, calls, figures):
+    code, report = replay(*(recording(temperature=0) | {"source": f"one#{n}"} for n in range(calls)))
+    assert (code, row(report, "no false loop")) == (figures[1], figures)
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "check"),
     [

@@ -7,6 +7,7 @@ import pytest
 
 from boundedrun.api.ladder import Provider, Rung
 from boundedrun.providers.backends.targets import Endpoint, Target
+from boundedrun.providers.conversation.exchanges import last_exchange
 from boundedrun.providers.errors import BadRequest, Unfit
 from boundedrun.providers.protocols.usage import Usage
 from boundedrun.providers.translate.rules import UNSIGNED
@@ -185,9 +186,9 @@ def test_a_loop_shows_through_new_ids_and_signatures():
     def ending(number, output):
         step = said(calling("read", id=str(number)) | {"thoughtSignature": f"s{number}"}, role="model")
         items = [said("Go"), step, said("", role="model"), said(result("read", output, id=str(number)))]
-        return request("gemini", items).last_tool_use()
+        return last_exchange(request("gemini", items))
 
-    assert ending(1, "same")[0] == ("read",)
+    assert ending(1, "same").tools == ("read",)
     assert ending(1, "same") == ending(2, "same") != ending(2, "other")
 
 

@@ -9,6 +9,8 @@ import pytest
 from boundedrun.dev.simulator import Reply, ToolCall
 from boundedrun.providers.backends.failures import classify
 from boundedrun.providers.call import Hints, Unfit, prepare
+from boundedrun.providers.conversation import additions, agents
+from boundedrun.providers.conversation.exchanges import last_exchange
 from boundedrun.providers.protocols import PROTOCOLS, sse
 from boundedrun.providers.request import BadRequest, read_request
 from providers.rig import NATIVE, NOW, call, error, post, target, user
@@ -95,6 +97,17 @@ def slots(node):
             yield from slots(node[key])
 
 
+def followed(request):
+    if exchange := last_exchange(request):
+        list(agents.todo_changes(exchange))
+    if (place := additions.last_place(request)) is None:
+        return request
+    assert additions.anchor(request, place)
+    return additions.with_additions(
+        request, [additions.Addition(place, "Hi", each) for each in (False, True)]
+    )
+
+
 def mutated(rng, document):
     holder = orjson.loads(orjson.dumps([document]))
     for _ in range(rng.randint(1, 3)):
@@ -122,7 +135,8 @@ def test_a_mutated_request_is_sent_or_refused(wire):
             request = read_request(
                 PROTOCOLS[wire], mutated(rng, BODIES[wire] | {"model": "a", "stream": True})
             )
-            request.last_tool_use()
+            if request.protocol.generates:
+                request = followed(request)
             assert len(request.transcript(60).encode()) <= 60
             prepared = prepare(request, rng.choice(rungs), {}, Hints(), 1000, 10**12, NOW)
             prepared = prepared.repaired(400, rng.choice(REJECTIONS), 100) or prepared

@@ -201,35 +201,6 @@ def tool_turn(wire, call_id, result):
 
 
 @pytest.mark.parametrize("wire", GENERATING)
-def test_a_repeated_tool_exchange_is_recognised_whatever_its_ids(wire):
-    first = [user("Fix it"), *tool_turn(wire, "a", "failed")]
-    seen = request(wire, first).last_tool_use()
-    assert seen[0] == ("read",)
-    assert request(wire, first + tool_turn(wire, "b", "failed")).last_tool_use() == seen
-    assert request(wire, first + tool_turn(wire, "b", "passed")).last_tool_use() != seen
-    assert (
-        request(wire, [*first, {"role": "assistant", "content": "Done"}, user("Thanks")]).last_tool_use()
-        is None
-    )
-
-
-@pytest.mark.parametrize("wire", GENERATING)
-def test_the_same_tool_exchange_followed_by_another_question_is_no_repeat(wire):
-    one, other = (request(wire, [*tool_turn(wire, "a", "ok"), user(text)]).last_tool_use() for text in "ab")
-    assert one is None or one != other
-
-
-def test_what_the_user_says_beside_a_tool_result_counts_but_an_agents_reminder_does_not():
-    def after_the_result(text):
-        asked, answered = tool_turn("messages", "a", "ok")
-        answered["content"].append({"type": "text", "text": text})
-        return request("messages", [user("Begin"), asked, answered]).last_tool_use()
-
-    assert after_the_result("Why?") != after_the_result("How?")
-    assert after_the_result("<system-reminder>9 left") == after_the_result("<system-reminder>8 left")
-
-
-@pytest.mark.parametrize("wire", GENERATING)
 def test_a_transcript_keeps_the_task_and_the_end(wire):
     items = [user("Fix the tests"), *tool_turn(wire, "a", "é" * 5000), *tool_turn(wire, "b", "3 passed")]
     text = request(wire, items).transcript(400)

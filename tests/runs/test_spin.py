@@ -20,24 +20,26 @@ def run(lab):
     return lab.idle()
 
 
-@pytest.mark.parametrize("temperature", [1, 0])
-def test_the_same_request_over_and_over_even_from_the_cache(run, temperature):
-    statuses = [run.chat("again", temperature=temperature).status_code for _ in range(52)]
+@pytest.mark.parametrize(("temperature", "room"), [(1, 50), (0, 20)])
+def test_the_same_request_over_and_over_even_from_the_cache(run, temperature, room):
+    statuses = [run.chat("again", temperature=temperature).status_code for _ in range(room + 2)]
 
-    assert statuses == [200] * 50 + [429] * 2
-    assert "same request was made 50 times" in run.wait(phase="Exhausted", reason="NoProgress")["message"]
+    assert statuses == [200] * room + [429] * 2
+    assert (
+        f"same request was made {room} times" in run.wait(phase="Exhausted", reason="NoProgress")["message"]
+    )
 
 
 def test_the_same_tool_call_with_the_same_result(run):
     assert all(run.chat(messages=tool_turn(n, f"{n} failed")).is_success for n in range(55))
 
-    statuses = [run.chat(messages=tool_turn(n, "secret failure")).status_code for n in range(51)]
+    statuses = [run.chat(messages=tool_turn(n, "secret failure")).status_code for n in range(21)]
 
-    assert statuses == [200] * 50 + [429]
+    assert statuses == [200] * 20 + [429]
     run.exit(0)
     status = run.ended(phase="Exhausted", reason="NoProgress")
-    assert "run_tests gave the same result 50 times" in status["handoff"]["blocker"]
-    assert status["handoff"]["done"] == ["made 105 calls", "used the tools run_tests"]
+    assert "run_tests gave the same result 20 times" in status["handoff"]["blocker"]
+    assert status["handoff"]["done"] == ["made 75 calls", "used the tools run_tests"]
     assert "secret" not in str(status)
 
 

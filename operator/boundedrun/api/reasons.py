@@ -13,6 +13,7 @@ class Exhaustion(StrEnum):
     CALLS = "CallsExhausted"
     QUOTA = "QuotaExhausted"
     NO_PROGRESS = "NoProgress"
+    INBOX_UNDELIVERED = "InboxUndelivered"
     START_FAILED = "StartFailed"
 
 

@@ -13,7 +13,7 @@ from boundedrun.providers.jsonio.lenient import Json, as_object, as_text
 from boundedrun.providers.payload import Payload
 from boundedrun.providers.protocols import Protocol
 
-__all__ = ["BadRequest", "Request", "read_request"]
+__all__ = ["BadRequest", "Request", "read_request", "words_in"]
 
 _MAX_REMOVED = 32
 _GAP = "\n[...]\n"
@@ -44,20 +44,11 @@ class Request:
     removed: tuple[str, ...]
     payload: Payload
     digest: int
-    """A hash of the bytes that the client sent."""
+    """A hash of the bytes that the client sent, and of any text that the gateway has added."""
+    copy_of: "Request | None" = None
 
     def estimate(self) -> int:
         return self.payload.estimate()
-
-    def last_tool_use(self) -> tuple[tuple[str, ...], int] | None:
-        """The names of the tools whose results end the conversation, and a digest of that exchange."""
-        calls, results = self.protocol.tool_use(self.payload.items)
-        if not calls or not results:
-            return None
-        digest = xxhash.xxh3_128()
-        for part in (*(part for call in calls for part in call), *results):
-            digest.update(orjson.dumps(part, option=orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE))
-        return tuple(name for name, _ in calls), digest.intdigest()
 
     def transcript(self, max_bytes: int) -> str:
         """The opening task and the end of the conversation, as plain text."""
@@ -73,6 +64,8 @@ class Request:
 
     def release(self) -> None:
         self.payload.release()
+        if self.copy_of:
+            self.copy_of.release()
 
 
 def read_request(protocol: Protocol, raw: bytes, in_path: Json | None = None) -> Request:
@@ -134,7 +127,7 @@ def _last_bytes(items: list[object], limit: int) -> str:
     for item in reversed(items):
         if size > limit:
             break
-        if words := " ".join(_words(item)):
+        if words := " ".join(words_in(item)):
             speaker = as_text(as_object(item).get("role") or as_object(item).get("type")) or "user"
             lines.append(f"{speaker}: {words}".encode())
             size += len(lines[-1]) + 1
@@ -145,13 +138,13 @@ def _last_bytes(items: list[object], limit: int) -> str:
     return text.decode(errors="ignore")
 
 
-def _words(node: object) -> Iterator[str]:
+def words_in(node: object) -> Iterator[str]:
     if isinstance(node, str) and node:
         yield node
     elif isinstance(node, list):
         for each in node:
-            yield from _words(each)
+            yield from words_in(each)
     elif isinstance(node, dict):
         for key in _SPOKEN:
-            yield from _words(node.get(key))
+            yield from words_in(node.get(key))
         yield from (orjson.dumps(node[key]).decode() for key in ("input", "args", "response") if key in node)

@@ -13,6 +13,7 @@ from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.client.transport import ApiFailure
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.files.text import read_text
+from boundedrun.core.handoff import inbox
 from boundedrun.core.run import checkpoints
 
 
@@ -23,7 +24,8 @@ from boundedrun.core.run import checkpoints
 def command(cluster: Cluster, name: str, words: tuple[str, ...]) -> None:
     """Put TEXT in a run's inbox; - reads it from standard input.
 
-    The agent gets it with the answer to each checkpoint, until it acknowledges it.
+    The agent gets it with the answer to each checkpoint, until it acknowledges it. If the agent saves no
+    checkpoints, its model gets it with the next call.
     """
     text = (read_text("-").replace("\r\n", "\n") if words == ("-",) else " ".join(words)).strip()
     if not text:
@@ -43,6 +45,9 @@ def command(cluster: Cluster, name: str, words: tuple[str, ...]) -> None:
 def _with_item(item: Json, run: BoundedRun, *, prune: bool) -> Json:
     runs.refuse_if_succeeded(run)
     kept = checkpoints.open_items(run) if prune or len(run.spec.inbox) >= MAX_INBOX else run.spec.inbox
+    if run.status.start and (prune or len(kept) >= MAX_INBOX):  # A model acknowledges nothing.
+        heard = inbox.heard(run, run.status.start)
+        kept = [each for each in kept if each.id not in heard]
     if len(kept) >= MAX_INBOX:
         raise Failure(
             f"The inbox is full of {MAX_INBOX} unfinished items. Send again once the agent has done some."

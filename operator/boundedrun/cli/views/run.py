@@ -15,7 +15,7 @@ from boundedrun.cli.views import budget
 from boundedrun.cli.views.escape import escape
 from boundedrun.cli.views.parts import ago, grid, roughly, section, text
 from boundedrun.core.budget import spend
-from boundedrun.core.handoff import spending
+from boundedrun.core.handoff import inbox, spending, todos
 from boundedrun.core.run import checkpoints, phases
 
 _ITEMS, _ITEM_LENGTH, _CHECK_LINES = 3, 200, 8
@@ -90,9 +90,15 @@ def _progress(run: BoundedRun, now: float) -> Iterator[RenderableType]:
         when = f", {ago(checkpoint.at, now)}" if checkpoint.at else ""
         aside = f"number {checkpoint.sequence}, step {checkpoint.step}{when}" if checkpoint.sequence else ""
         yield section("Checkpoint", grid(_checkpoint(checkpoint)), aside)
+    if (listed := run.status.todos) and listed.items:
+        done, remaining = todos.with_state(listed, "Done"), todos.with_state(listed, "Remaining")
+        rows = list(_checkpoint(Checkpoint(done=done, remaining=remaining)))
+        yield section("To-do list", grid(rows), f"the agent's own, {ago(listed.at, now)}")
     if waiting := checkpoints.open_items(run):
         rows = [(item.id, clip(item.text, _ITEM_LENGTH)) for item in waiting[:_ITEMS]]
-        yield section("Inbox", grid(rows), f"{count(len(waiting), 'item')} not yet finished")
+        unsent = len(inbox.undelivered(run, run.status.start) if run.status.start else waiting)
+        aside = f"{count(len(waiting), 'item')} not yet finished, {unsent or 'none'} still to be delivered"
+        yield section("Inbox", grid(rows), aside)
 
 
 def _checkpoint(checkpoint: Checkpoint) -> Iterator[tuple[str, str | Text]]:

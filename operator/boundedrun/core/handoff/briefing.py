@@ -9,7 +9,7 @@ from boundedrun.api import units
 from boundedrun.api.fields import Json, clip
 from boundedrun.api.run import MAX_HANDOFF_ITEMS, BoundedRun, Handoff
 from boundedrun.core.budget import spend
-from boundedrun.core.handoff import markdown, outlook, remedy, spending
+from boundedrun.core.handoff import markdown, outlook, remedy, spending, todos
 from boundedrun.core.run import checkpoints, size
 
 WORKSPACE_PATH = "/workspace"
@@ -25,6 +25,7 @@ class Progress(NamedTuple):
     done: list[str]
     remaining: list[str]
     blocker: str | None
+    field: str = "status.checkpoint"
 
 
 def volume_claim_name(run: BoundedRun) -> str | None:
@@ -46,8 +47,8 @@ def build(run: BoundedRun, now: float) -> Handoff:
     inbox = " and spec.inbox" if checkpoints.open_items(run) else ""
     return Handoff(
         goal=run.spec.goal,
-        done=_shortened(progress.done, "status.checkpoint"),
-        remaining=_shortened(progress.remaining, f"status.checkpoint{inbox}"),
+        done=_shortened(progress.done, progress.field),
+        remaining=_shortened(progress.remaining, f"{progress.field}{inbox}"),
         blocker=blocker,
         evidence=_evidence(run),
         spent=spent,
@@ -107,9 +108,22 @@ def brief(run: BoundedRun) -> str:
 
 def _progress(run: BoundedRun) -> Progress:
     status, checkpoint, summary = run.status, run.status.checkpoint, run.status.summary
-    if summary and summary.written_by and summary.start >= (checkpoint.start if checkpoint else 0):
+    saved_in = checkpoint.start if checkpoint else 0
+    listed = status.todos if status.todos and status.todos.items and status.todos.start > saved_in else None
+    if summary and summary.written_by and summary.start >= (listed.start if listed else saved_in):
         source = f"written by a model ({summary.written_by}) from the last conversation; not checked"
         progress = Progress(source, summary.done, summary.remaining, summary.blocker)
+    elif listed:
+        source = (
+            f"the agent's own to-do list{', with some items left out' if listed.is_cut else ''}; not checked"
+        )
+        progress = Progress(
+            source,
+            todos.with_state(listed, "Done"),
+            todos.with_state(listed, "Remaining"),
+            None,
+            "status.todos",
+        )
     elif checkpoint and checkpoint.sequence:
         source = f"the agent's checkpoint {checkpoint.sequence}, at step {checkpoint.step}"
         progress = Progress(source, checkpoint.done, checkpoint.remaining, checkpoint.blocker)

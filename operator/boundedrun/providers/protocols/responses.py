@@ -136,4 +136,4 @@ def _outcome(output: object) -> object:
 
 
 def _arguments(call: Json) -> object:
-    return [call.get(key) for key in ("arguments", "input", "action", "operation")]
+    return next(filter(None, map(call.get, ("arguments", "input", "action", "operation"))), None)

@@ -1,0 +1,1 @@
+"""What the gateway reads at the end of an agent's conversation, and what it adds there."""
