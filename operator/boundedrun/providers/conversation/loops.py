@@ -31,7 +31,7 @@ class LoopWatch:
     def caught(self, step: Step, max_repeats: int) -> str | None:
         """What the agent keeps doing, if it must be stopped."""
         streak = self._detector.caught(step, max_repeats)
-        return streak and f"{_described(step, streak)} (spec.maxRepeats is {max_repeats})"
+        return f"{_described(step, streak)} (spec.maxRepeats is {max_repeats})" if streak else None
 
     def note_answer(self, step: Step, request_digest: int, began_at: float, now: float) -> None:
         self._last_digest = request_digest
