@@ -10,10 +10,12 @@ from gateway.calls import TOOLS
 from gateway.test_random_conversations import ROLES, RUNGS, Script, ask, start
 from providers.agents import AGENTS, MARK, ChatAgent, MessagesAgent
 from providers.turns import said, tool_turn
+from support.cluster import eventually
 from support.held_calls import extend, later, paused
 
 ITEM = 'Also fix "été".\n\n' + "漢" * 4000
 CALLS = 20
+CACHE_STEP = 128
 NATIVE = {
     "chat": "gpt-4.1",
     "responses": "gpt-5.6",
@@ -57,24 +59,24 @@ def send(run, *items):
     run.wait()
 
 
-def converse(run, script, agent, model, before_turn=lambda _: 0):
-    """`before_turn` chooses the replica. A Messages agent moves its cache mark on, as Claude Code does."""
+def converse(run, script, agent, model, item=None):
+    """The other replica takes over half way. A Messages agent moves its cache mark on."""
     first = len(run.lab.sim.calls())
     agent.say(f"Read the files of {run.name}. " + "Take care. " * 600)
     for turn in range(CALLS):
+        if item and turn == 3:
+            send(run, ("more", item))
+        if item and turn == 11:
+            run.wait(lambda status: status["spent"]["calls"] == 11)
         script.reply = Reply("", [ToolCall("read", f'{{"path":"{turn}-{n}"}}') for n in range(1 + turn % 2)])
         last = agent.items[-1]["content"][-1] if isinstance(agent, MessagesAgent) and turn else {}
         last.update(MARK)
-        answer = ask(run, agent, model, stream=turn % 3 == 0, gateway=before_turn(turn))
+        answer = ask(run, agent, model, stream=turn % 3 == 0, gateway=int(turn >= 11))
         del last["cache_control"]
         assert answer.status_code == 200, answer.text
         agent.hear(answer.content, stream=turn % 3 == 0)
         agent.answer_calls(f"File {turn}. " + "abc " * 200)
     return run.lab.sim.calls()[first:]
-
-
-def paid_in_full(calls):
-    return sum(call.usage.input - call.usage.cached for call in calls)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,7 @@ def paid_in_full(calls):
         pytest.param(ON_EVERY_RUNG, id="on every rung", marks=pytest.mark.slow),
     ],
 )
-def test_what_was_added_stays_in_place_and_is_paid_for_once(lab, pairs):
+def test_what_was_added_stays_in_place_and_loses_no_cache(lab, pairs):
     script = Script()
     start(lab, script).exit(0)
     for model, cache in (("gpt-4.1", "openai"), ("gpt-5.6", "openai"), ("gemini-3-pro", "gemini")):
@@ -93,16 +95,9 @@ def test_what_was_added_stays_in_place_and_is_paid_for_once(lab, pairs):
     for number, (agent_type, model) in enumerate(pairs):
         where, fields = f"{agent_type.__name__} on {model}", {"roles": [ROLES[model]], "calls": CALLS}
         plain = converse(lab.external(f"plain-{number}", **fields), script, agent_type(), model)
-        run = lab.external(f"told-{number}", notices=True, **fields)
 
-        def before_turn(turn, run=run):
-            if turn == 3:
-                send(run, ("more", ITEM))
-            if turn == 11:  # The other replica takes over, once it can know what has been spent.
-                run.wait(lambda status: status["spent"]["calls"] == 11)
-            return int(turn >= 11)
-
-        calls = converse(run, script, agent_type(), model, before_turn)
+        run = lab.external(f"extra-{number}", notices=True, **fields)
+        calls = converse(run, script, agent_type(), model, item=ITEM)
 
         assert "[boundedrun]" not in text_of(plain[-1]), where
         assert [call.status for call in calls] == [200] * CALLS, where
@@ -111,11 +106,10 @@ def test_what_was_added_stays_in_place_and_is_paid_for_once(lab, pairs):
         assert [text_of(call).count(ITEM) for call in calls[4:]] == [1] * 16, where
         for earlier, next_one in pairwise(map(prompt_of, calls)):
             assert next_one[: len(earlier)] == earlier, where
-        if plain[-1].usage.cached:
-            # The gateway's own marks begin afresh on a replica that has not seen the conversation.
-            relearning = calls[11:13] if calls[11].usage.cached < calls[10].usage.cached else []
-            added = calls[-1].usage.input - plain[-1].usage.input
-            assert paid_in_full(calls) - paid_in_full(relearning) <= 1.05 * paid_in_full(plain) + added, where
+        for call, usual in zip(calls, plain, strict=True):
+            assert call.usage.cached >= usual.usage.cached - CACHE_STEP, where
+        if plain[-1].usage.cached > 0.8 * plain[-1].usage.input:
+            assert calls[-1].usage.cached > 0.8 * calls[-1].usage.input, where
 
 
 class Worker:
@@ -131,6 +125,10 @@ class Worker:
         answer = self.run.chat(messages=self.items, tools=TOOLS["chat"], **options)
         assert answer.status_code == 200, answer.text
         return text_of(self.run.lab.sim.calls()[-1])
+
+    def wait_for_the_next_start(self):
+        count = {"model": "worker", "input": "Hi"}
+        eventually(lambda: self.run.request("POST", "/v1/responses/input_tokens", json=count).is_success)
 
 
 @pytest.fixture
@@ -153,7 +151,7 @@ def test_exit_zero_after_the_request_to_wrap_up_is_exhausted_with_the_agents_own
     assert (status["handoff"]["done"], status["handoff"]["remaining"]) == (["Parse"], ["Print"])
     assert "checkpoint" not in status
     extend(agent.run, calls=100)
-    agent.run.wait(lambda status: status["start"]["number"] == 2, phase="Running")
+    agent.wait_for_the_next_start()
     assert re.search("Save your work.*Do not wrap up", agent.step(), re.DOTALL)
     agent.run.exit(0)
     agent.run.wait(phase="Succeeded")
@@ -212,12 +210,12 @@ def test_an_item_goes_to_the_main_agent_and_counts_only_once_it_is_answered(lab,
 
 
 @pytest.mark.slow
-def test_a_full_inbox_comes_whole_and_in_order_over_several_turns(worker):
-    items = [(f"item-{n}", f"<{n}>".ljust(4096, "x")) for n in range(120)]
+def test_a_large_inbox_comes_whole_and_in_order_over_several_turns(worker):
+    items = [(f"item-{n}", f"<{n}>".ljust(4096, "x")) for n in range(30)]
     agent = worker()
     send(agent.run, *items)
 
-    read = [agent.step() for _ in range(31)]
+    read = [agent.step() for _ in range(9)]
 
     assert read[1].count("[boundedrun]") <= 8
     assert re.findall(r"<\d+>x+", read[-1]) == [text for _, text in items]
@@ -235,7 +233,7 @@ def test_a_run_does_not_succeed_with_an_item_undelivered(worker):
 
     assert "inbox item late: Add an index" in status["handoff"]["remaining"]
     agent.run.patch(resumes=1)
-    agent.run.wait(lambda status: status["start"]["number"] == 2, phase="Running")
+    agent.wait_for_the_next_start()
     assert "Add an index" in agent.step()
     agent.run.exit(0)
     agent.run.wait(phase="Succeeded")

@@ -50,11 +50,6 @@ def save(
     return sequence
 
 
-def has_saved(run: BoundedRun, start: Start) -> bool:
-    checkpoint = run.status.checkpoint
-    return checkpoint is not None and checkpoint.sequence > 0 and checkpoint.start == start.number
-
-
 def acknowledge(run: BoundedRun, ids: list[str]) -> None:
     """Only items in the inbox count, so the list stays bounded and nothing is acknowledged in advance."""
     finished = {*run.status.acknowledged, *ids}

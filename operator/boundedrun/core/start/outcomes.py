@@ -6,7 +6,6 @@ from boundedrun.api.reasons import Exhaustion, Unserved
 from boundedrun.api.run import MAX_HISTORY, BoundedRun, Limit, Outcome, PastStart, Start
 from boundedrun.core.backoff import Backoff
 from boundedrun.core.budget import exhaustion, spend
-from boundedrun.core.start import unfinished
 from boundedrun.core.start.facts import Facts
 
 RETRY = Backoff(first=2, longest=300)
@@ -64,10 +63,10 @@ def after_failed_verify(start: Start, why: str) -> Ending:
 def record(run: BoundedRun, start: Start, ending: Ending, facts: Facts) -> None:
     """Ends the start, and either sets the time of the next or exhausts the run."""
     status, now, (outcome, message) = run.status, facts.clock.now, ending
-    if left := unfinished.judge(run, start, outcome, message, now):
-        outcome, message = "Stopped", left.message
-        if left.limit:
-            exhaustion.exhaust(run, left.limit, now)
+    is_unproven = outcome == "VerifyFailed" or (outcome == "Completed" and run.spec.verify is None)
+    if start.wrap_up and is_unproven:  # The agent ended because we asked it to.
+        outcome, message = "Stopped", f"{start.wrap_up.message}; {message}"
+        exhaustion.exhaust(run, start.wrap_up.model_copy(update={"at": now, "message": message}), now)
     start.outcome, start.message = outcome, message
     start.episodes, start.recent_rounds = [], []
     past = PastStart(
