@@ -17,6 +17,7 @@ from benchmarks import ROOT
 SECTIONS = (
     "cpu",
     "translation",
+    "conversation",
     "latency",
     "streams",
     "inputs",

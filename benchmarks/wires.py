@@ -19,8 +19,8 @@ def conversation(protocol: str, size: int) -> dict:
     """About so many bytes: a prompt, and past 1 kB ten tools and their results of 2 kB each."""
     if size <= 1000:
         return _request(protocol, [_user(MARK + _CODE * 9)])
-    turns = (_turn(protocol, n, _CODE * 22) for n in range((size - 6000) // 2280))
-    history = [_user(f"{MARK} Fix the tests."), *itertools.chain(*turns), *_turn(protocol, -1, MARK)]
+    turns = (tool_turn(protocol, n, _CODE * 22) for n in range((size - 6000) // 2280))
+    history = [_user(f"{MARK} Fix the tests."), *itertools.chain(*turns), *tool_turn(protocol, -1, MARK)]
     return _request(protocol, history, tools=[_tool(protocol, n) for n in range(10)])
 
 
@@ -76,7 +76,7 @@ def _user(content: object) -> dict:
     return {"role": "user", "content": content}
 
 
-def _turn(protocol: str, n: int, result: str) -> list[dict]:
+def tool_turn(protocol: str, n: int, result: str) -> list[dict]:
     call, given = f"call_{n}", {"field_0": f"src/module_{n}.py"}
     function = {"name": "tool_0", "arguments": orjson.dumps(given).decode()}
     named = {"id": call, "name": "tool_0"}

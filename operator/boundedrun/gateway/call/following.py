@@ -33,6 +33,7 @@ async def follow(
     if state.resumes != run.spec.resumes:  # Whoever resumed the run has given it all of its room again.
         state.loops, state.resumes = LoopWatch(), run.spec.resumes
     step = state.loops.step_of(request, exchange, began_at)
+    caller.tools, caller.turn_digest = step.tools, step.exact if step.tools else request.digest
     if loop := state.loops.caught(step, run.spec.max_repeats):
         return await caller.stop(Limit(reason=Exhaustion.NO_PROGRESS, message=loop, at=began_at))
     rank = 2 if request.payload.tools else int(exchange is not None)
