@@ -1,11 +1,10 @@
-"""Units, spin, liveness and the digests of protected paths."""
+"""Units, liveness and the digests of protected paths."""
 
 import pytest
 
 from boundedrun import protect
 from boundedrun.api import units
 from boundedrun.core.liveness import Silence
-from boundedrun.core.start.loop_detection import LoopDetector
 
 
 def test_amounts_are_exact():
@@ -16,16 +15,6 @@ def test_amounts_are_exact():
 
 def test_a_spend_below_its_limit_never_reads_as_the_limit():
     assert [units.show_tokens(count) for count in (999, 999_999, 4_999_999)] == ["999", "999.99k", "4.99M"]
-
-
-@pytest.mark.parametrize(("pause", "trips_after"), [(0.01, 50), (2, 491)])
-def test_polling_has_ten_times_the_room_of_a_tight_loop(pause, trips_after):
-    spin, now, calls = LoopDetector(), 0, 0
-    while not spin.would_pass(1, max_repeats=50):
-        spin.note(1, began_at=now, now=now + 1)
-        now, calls = now + 1 + pause, calls + 1
-
-    assert calls == trips_after
 
 
 def test_silence_counts_only_while_the_observer_was_connected():

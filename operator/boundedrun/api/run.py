@@ -8,6 +8,7 @@ from pydantic import Field, WithJsonSchema
 from boundedrun.api.account import Amounts
 from boundedrun.api.fields import GROUP, Clipped, Conditions, Line, Metadata, Model, Paragraph, Time, Word
 from boundedrun.api.ledger import Ledger, Provenance
+from boundedrun.api.progress import MAX_NOTICES, Notice, Todos
 from boundedrun.api.run_spec import MAX_INBOX, RunSpec
 from boundedrun.api.spending import MAX_BUDGET_CHANGES, BudgetChange
 
@@ -235,6 +236,10 @@ class Start(Model):
     """How often it has gone on after a pause."""
     no_rung: Limit | None = None
     """Why the last call of some role got no answer. While set, the start can succeed only by `verify`."""
+    wrap_up: Limit | None = None
+    """The ceiling for which the agent was asked to wrap up. While set, it can succeed only by `verify`."""
+    delivered: Annotated[list[Word], Field(max_length=MAX_INBOX)] = []
+    """The open inbox items that the agent has had from the run API."""
     last_calls: Annotated[list[LastCall], Field(max_length=MAX_LAST_CALLS)] = []
     """How each role's last call ended."""
     avoided: Annotated[list[AvoidedRung], Field(max_length=MAX_AVOIDED)] = []
@@ -363,7 +368,7 @@ class Handoff(Model):
     files: Line | None = None
     """The volume that holds the workspace."""
     source: Line
-    """Who wrote `done` and `remaining`: the agent's checkpoint, the gateway's counts, or a model."""
+    """Who wrote `done` and `remaining`: a checkpoint, a to-do list, the gateway's counts, or a model."""
     next: Paragraph
     """The command that resumes the run."""
     outlook: Paragraph | None = None
@@ -400,6 +405,10 @@ class RunStatus(Model):
     """The last checkpoint."""
     result: Annotated[str, Clipped(MAX_RESULT)] | None = None
     """What the last start that exited wrote to the file `$BOUNDEDRUN_RESULT`."""
+    todos: Todos | None = None
+    """The agent's own to-do list, as its tool calls show it."""
+    notices: Annotated[list[Notice], Field(max_length=MAX_NOTICES)] = []
+    """The budget notices and inbox items that the gateway has added to the agent's conversation."""
     handoff: Handoff | None = None
     """Present while the run is exhausted or suspended."""
     provenance: Provenance = Field(default_factory=Provenance)
@@ -452,6 +461,9 @@ class RunStatus(Model):
     """Why its quota, batch or parent does not admit `spec.budget`. Meanwhile `ledger.budget` is in force."""
     quota_room: int | None = None
     """While exhausted: the highest `budget.costUSD` that there was room for, in 10^-12 dollars."""
+
+    def has_checkpoint_of(self, start: Start) -> bool:
+        return bool(self.checkpoint and self.checkpoint.sequence and self.checkpoint.start == start.number)
 
     @property
     def open_start(self) -> Start | None:

@@ -298,8 +298,10 @@ class RunSpec(Model):
     """What the history keeps of each call. With `Content` it keeps prompts and answers too."""
     rounds_per_episode: Annotated[int, Field(ge=1, le=10_000)] = 4
     """The most calls under one `x-boundedrun-episode` name in one start."""
-    max_repeats: Annotated[int, Field(ge=2, le=10**9)] = 50
-    """The run ends `NoProgress` after repeating one request or tool result this many times in a row."""
+    max_repeats: Annotated[int, Field(ge=2, le=10**9)] = 20
+    """The run is exhausted as `NoProgress` after this many calls in a loop. Polls and samples get more."""
+    notices: bool | None = None
+    """Whether the model is told what is left at 50% and 80%, and to wrap up at 95%. On with `agent`."""
     verify: Verify | None = None
     """The exit check. It cannot be changed or removed."""
     workspace: (
@@ -312,7 +314,7 @@ class RunSpec(Model):
     handoff: HandoffOptions | None = None
     """How the handoff is written."""
     inbox: Inbox = []
-    """New work, delivered in order at each checkpoint until it is acknowledged. 512 KiB in all."""
+    """New work, given in order at each checkpoint, or else to the agent's model. 512 KiB in all."""
     pause: PauseSpan = 3600
     """How long an exhausted agent with no checkpoint is kept waiting for an extension. `0s` stops it."""
     freeze: bool = False
@@ -363,6 +365,10 @@ class RunSpec(Model):
     def is_bound_to_a_node(self) -> bool:
         """Such a pod is never scheduled, so no scheduling gate can hold it."""
         return bool(self.template.get("spec", {}).get("nodeName"))
+
+    @property
+    def sends_notices(self) -> bool:
+        return self.agent is not None if self.notices is None else self.notices
 
     @property
     def summarizes(self) -> bool:

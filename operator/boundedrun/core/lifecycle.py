@@ -5,7 +5,7 @@ from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun, Limit
 from boundedrun.core.budget import exhaustion, ledger, spend
 from boundedrun.core.budget.amount import NOTHING, Amount
-from boundedrun.core.handoff import briefing
+from boundedrun.core.handoff import briefing, inbox
 from boundedrun.core.routing.gate import NotAdmitted
 from boundedrun.core.run import checkpoints, phases, size
 from boundedrun.core.start import external, pause, stages
@@ -79,6 +79,8 @@ def _move(run: BoundedRun, facts: Facts) -> None:
         if facts.quota.is_orphan and facts.quota.refusal and start.exited_at is None:
             start.hit = start.hit or _refused(facts.quota.refusal, now)
         stages.follow(run, start, external.observe(run, start, facts) if run.spec.is_external else facts)
+        if start.outcome == "Completed":
+            inbox.hold_back_success(run, start, now)
     if status.start and status.start.outcome == "Completed":
         status.exhaustion = status.near_limit = status.over_quota = status.start.token_hash = None
         return

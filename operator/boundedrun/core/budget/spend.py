@@ -100,8 +100,16 @@ def declared_ceilings(run: BoundedRun, now: float) -> list[Ceiling]:
     return _against(run, declared(run), run.spec.budget.wall_time, now)
 
 
-def _against(run: BoundedRun, limit: Amount, seconds: float, now: float) -> list[Ceiling]:
-    budget, spent = run.spec.budget, ledger.spent(run.status.ledger)
+def spendable_ceilings(run: BoundedRun, limit: Amount, spent: Amount, now: float) -> list[Ceiling]:
+    """The ceilings that a running agent uses up, with the amounts as a gateway knows them."""
+    ceilings = _against(run, limit, run.status.ledger.wall_seconds, now, spent)
+    return [each for each in ceilings if each.limit > 0 and each.is_set and each.field != "attempts"]
+
+
+def _against(
+    run: BoundedRun, limit: Amount, seconds: float, now: float, spent: Amount | None = None
+) -> list[Ceiling]:
+    budget, spent = run.spec.budget, spent or ledger.spent(run.status.ledger)
     wall, most_wall = round(wall_seconds(run, now) * 1000), round(seconds * 1000)
     return [
         Ceiling("tokens", Exhaustion.TOKENS, spent.tokens, limit.tokens, units.show_tokens),

@@ -23,8 +23,8 @@ _CHANGE_FIRST: dict[str, str] = {
     Unserved.LADDER_EXHAUSTED: 'bring a rung of FleetLadder "{ladder}" back up, or add one that works',
     Unserved.NO_INDEPENDENT_GRADER: 'give the role a rung in FleetLadder "{ladder}" with a model that no '
     "role independent of it has used",
-    Exhaustion.NO_PROGRESS: "change the goal or the agent so that it stops repeating itself, "
-    "or raise spec.maxRepeats",
+    Exhaustion.NO_PROGRESS: "send the agent a hint, or change it or its goal, so that it stops "
+    "repeating itself; or raise spec.maxRepeats",
     Unserved.REQUEST_FAILED: "change the request that every rung failed on, or add a rung that can serve it",
     Exhaustion.START_FAILED: "fix what kept the run from starting, in spec.template or in the cluster",
     Unserved.UNKNOWN_ROLE: "map the model that the agent names to one of spec.roles, in spec.aliases",

@@ -14,10 +14,8 @@ REASONS = (Exhaustion.TOKENS, Exhaustion.COST, Exhaustion.CALLS, Exhaustion.NO_P
 
 def is_possible(run: BoundedRun, start: Start) -> bool:
     """Whether hitting a limit would pause this start. One that saves checkpoints loses nothing by ending."""
-    checkpoint = run.status.checkpoint
-    has_checkpoint = checkpoint is not None and checkpoint.sequence > 0 and checkpoint.start == start.number
     is_ending = run.spec.suspend or start.stage > Stage.RUNNING or start.evicted_at or start.stop_heard_at
-    return run.spec.pause > 0 and not has_checkpoint and not is_ending
+    return run.spec.pause > 0 and not run.status.has_checkpoint_of(start) and not is_ending
 
 
 def ends_at(run: BoundedRun, now: float) -> float | None:

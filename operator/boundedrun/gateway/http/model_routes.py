@@ -5,14 +5,12 @@ from functools import partial
 
 from aiohttp import web
 
-from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import BoundedRun, Limit
-from boundedrun.core.run.journal import latest_names
+from boundedrun.api.run import BoundedRun
 from boundedrun.core.start import pause
 from boundedrun.fleet.live_ladders import LiveLadder
 from boundedrun.fleet.rungs import LiveRung
 from boundedrun.gateway import refusals, summary
-from boundedrun.gateway.call import pausing
+from boundedrun.gateway.call import following, pausing
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.call.counting import prepare_for, providers_count
 from boundedrun.gateway.call.open_call import OpenCall
@@ -113,19 +111,13 @@ async def _attempt(services: Services, caller: Caller, request: Request) -> web.
     if refusal := await caller.check(began_at):
         return refusal
     summary.note_conversation(caller, request)
-    repeats, (tools, digest) = caller.state.loop_detector, request.last_tool_use() or ((), request.digest)
-    caller.tools, caller.turn_digest = tools, digest
-    if tools:
-        journal = caller.ledger.journal
-        journal.tools = latest_names(journal.tools, tools)
-    if repeats.would_pass(digest, caller.run.spec.max_repeats):
-        return await caller.stop(_no_progress(caller.run, tools, repeats.times))
+    return await following.follow(caller, request, began_at, partial(_route, services, caller))
+
+
+async def _route(services: Services, caller: Caller, request: Request) -> web.StreamResponse | Refusal:
     router = Router(services, caller, request, caller.role)
     episode = caller.headers.get(EPISODE_HEADER)
-    outcome = await (_as_round(router, caller, episode) if episode else router.serve())
-    if not (isinstance(outcome, Refusal) or caller.has_hung_up):
-        repeats.note(digest, began_at, time.time())
-    return outcome
+    return await (_as_round(router, caller, episode) if episode else router.serve())
 
 
 def _read(
@@ -138,13 +130,6 @@ def _read(
         return refusals.invalid(str(error), code=error.code)
     role = role_of(services, run, request.role)
     return role if isinstance(role, Refusal) else (request, role)
-
-
-def _no_progress(run: BoundedRun, tools: tuple[str, ...], times: int) -> Limit:
-    names = ", ".join(latest_names([], tools))
-    what = f"the same call of {names} gave the same result" if tools else "the same request was made"
-    message = f"{what} {times} times running (spec.maxRepeats is {run.spec.max_repeats})"
-    return Limit(reason=Exhaustion.NO_PROGRESS, message=message, at=time.time())
 
 
 async def _as_round(router: Router, caller: Caller, episode: str) -> web.StreamResponse | Refusal:

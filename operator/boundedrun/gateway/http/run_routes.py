@@ -18,6 +18,7 @@ from boundedrun.api.fields import Json
 from boundedrun.api.run import MAX_CHECKPOINT_ITEMS, MAX_EPISODES, BoundedRun, Checkpoint, Start
 from boundedrun.core.budget import spend
 from boundedrun.core.budget.amount import UNLIMITED
+from boundedrun.core.handoff import inbox
 from boundedrun.core.run import checkpoints, size
 from boundedrun.core.start import pause
 from boundedrun.gateway import refusals
@@ -100,6 +101,8 @@ async def get_run(caller: Caller, _: bytes) -> web.StreamResponse:
         "verify": status.verify and status.verify.to_json(),
         "inbox": _inbox(run),
     }
+    if unread := inbox.undelivered(run, start):
+        caller.state.note_inbox_read(unread)
     return json_response(answer, {"ETag": f'"{checkpoint.sequence}"'})
 
 
@@ -117,6 +120,7 @@ async def put_checkpoint(caller: Caller, body: bytes) -> web.StreamResponse:
 
     def save(run: BoundedRun, start: Start) -> Json:
         sequence = checkpoints.save(run, start, new, sent.ack or [], expected, time.time())
+        inbox.note_read(run, start, [item.id for item in run.spec.inbox])
         return {"sequence": sequence, "stop": start.stop_heard_at is not None, "inbox": _inbox(run)}
 
     # A write proves our copy current. An answer that needs no write must be checked by a read instead.

@@ -9,16 +9,17 @@ from typing import NamedTuple
 from boundedrun.api.fields import clip
 from boundedrun.api.ledger import MAX_RUNG_CHANGES, RungChange
 from boundedrun.api.run import BoundedRun, Evidence, Limit, Start
+from boundedrun.core.handoff import inbox
 from boundedrun.core.routing import gate, setbacks
 from boundedrun.core.routing.choice import Skip
 from boundedrun.core.routing.setbacks import Setback, Setbacks
 from boundedrun.core.run.spending import Turns
 from boundedrun.core.start import last_calls
-from boundedrun.core.start.loop_detection import LoopDetector
 from boundedrun.fleet.rungs import LiveRung
 from boundedrun.gateway.inbound import Inbound
 from boundedrun.gateway.limits.cache import Answer
 from boundedrun.gateway.result import CallResult
+from boundedrun.gateway.runs.conversation_state import ConversationState
 from boundedrun.gateway.runs.ledger_writer import LedgerWriter
 from boundedrun.providers.protocols import Protocol
 
@@ -44,7 +45,7 @@ class StartState:
 
     def __init__(self, run: BoundedRun, ledger: LedgerWriter) -> None:
         self.number = run.status.start.number if run.status.start else 0
-        self.loop_detector = LoopDetector()
+        self.conversation = ConversationState()
         self.setbacks = Setbacks()
         self.turns = Turns()
         self.with_provider: dict[CallResult, Inbound | None] = {}
@@ -103,6 +104,9 @@ class StartState:
                 start.gave_up_at = start.gave_up_at or now
 
         self._edit("gave up", gave_up)
+
+    def note_inbox_read(self, ids: list[str]) -> None:
+        self._edit("inbox", lambda run, start: inbox.note_read(run, start, ids))
 
     def note_served(self, role: str) -> None:
         self._ledger.journal.served_at[self.number, role] = time.time()
