@@ -370,13 +370,17 @@ spec:
                     format: int64
                     default: 4
                   maxRepeats:
-                    description: The run ends `NoProgress` after repeating one request or tool result this many
-                      times in a row.
+                    description: The run is exhausted as `NoProgress` after this many calls in a loop. Polls and
+                      samples get more.
                     maximum: 1000000000
                     minimum: 2
                     type: integer
                     format: int64
-                    default: 50
+                    default: 20
+                  notices:
+                    type: boolean
+                    description: Whether the model is told what is left at 50% and 80%, and to wrap up at 95%. On
+                      with `agent`.
                   verify:
                     description: The exit check. It cannot be changed or removed.
                     properties:
@@ -461,8 +465,8 @@ spec:
                         type: boolean
                     type: object
                   inbox:
-                    description: New work, delivered in order at each checkpoint until it is acknowledged. 512 KiB
-                      in all.
+                    description: New work, given in order at each checkpoint, or else to the agent's model. 512
+                      KiB in all.
                     items:
                       description: New work for a running agent.
                       properties:
@@ -865,7 +869,7 @@ spec:
                     type: string
                     description: The volume that holds the workspace.
                   source:
-                    description: 'Who wrote `done` and `remaining`: the agent''s checkpoint, the gateway''s counts,
+                    description: 'Who wrote `done` and `remaining`: a checkpoint, a to-do list, the gateway''s counts,
                       or a model.'
                     maxLength: 330
                     type: string

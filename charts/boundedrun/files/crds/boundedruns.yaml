@@ -277,13 +277,17 @@ spec:
                 format: int64
                 default: 4
               maxRepeats:
-                description: The run ends `NoProgress` after repeating one request or tool result this many times
-                  in a row.
+                description: The run is exhausted as `NoProgress` after this many calls in a loop. Polls and samples
+                  get more.
                 maximum: 1000000000
                 minimum: 2
                 type: integer
                 format: int64
-                default: 50
+                default: 20
+              notices:
+                type: boolean
+                description: Whether the model is told what is left at 50% and 80%, and to wrap up at 95%. On with
+                  `agent`.
               verify:
                 description: The exit check. It cannot be changed or removed.
                 properties:
@@ -367,8 +371,8 @@ spec:
                     type: boolean
                 type: object
               inbox:
-                description: New work, delivered in order at each checkpoint until it is acknowledged. 512 KiB in
-                  all.
+                description: New work, given in order at each checkpoint, or else to the agent's model. 512 KiB
+                  in all.
                 items:
                   description: New work for a running agent.
                   properties:
@@ -715,6 +719,99 @@ spec:
                 maxLength: 4096
                 type: string
                 description: What the last start that exited wrote to the file `$BOUNDEDRUN_RESULT`.
+              todos:
+                description: The agent's own to-do list, as its tool calls show it.
+                properties:
+                  start:
+                    description: The number of the start that last changed it.
+                    type: integer
+                    format: int64
+                  at:
+                    description: When it was last changed.
+                    format: date-time
+                    maxLength: 40
+                    type: string
+                  items:
+                    description: The items, in the agent's order.
+                    items:
+                      description: One item of the agent's to-do list.
+                      properties:
+                        text:
+                          description: The item, in the agent's words.
+                          maxLength: 330
+                          type: string
+                        state:
+                          description: Where the agent says that it stands.
+                          enum:
+                          - Done
+                          - Remaining
+                          - Dropped
+                          type: string
+                        id:
+                          maxLength: 64
+                          type: string
+                          description: The agent's name for it, if the agent changes one item at a time.
+                        at:
+                          format: date-time
+                          maxLength: 40
+                          type: string
+                          description: When the agent last changed it, if it has an `id`.
+                      type: object
+                    maxItems: 100
+                    type: array
+                  isCut:
+                    description: True if items were left out for length. Finished ones go first.
+                    type: boolean
+                required:
+                - start
+                - at
+                type: object
+              notices:
+                description: The budget notices and inbox items that the gateway has added to the agent's conversation.
+                items:
+                  description: A budget notice or an inbox item in a conversation. Each later request gets it at
+                    the same place.
+                  properties:
+                    after:
+                      description: The index of the message that it follows.
+                      type: integer
+                      format: int64
+                    anchor:
+                      description: A hash of that message.
+                      maxLength: 64
+                      type: string
+                    item:
+                      maxLength: 64
+                      type: string
+                      description: The id of the inbox item. Absent for a budget notice.
+                    text:
+                      description: The words of a budget notice.
+                      maxLength: 330
+                      type: string
+                    percent:
+                      description: 'The share of the budget that had been passed: 0, 50, 80 or 95.'
+                      type: integer
+                      format: int64
+                    budget:
+                      description: A hash of the ceilings that were in force.
+                      maxLength: 64
+                      type: string
+                    rank:
+                      description: 'What the request was: 2 if it offered tools, 1 for another conversation, 0 for
+                        a single prompt.'
+                      type: integer
+                      format: int64
+                    heardIn:
+                      type: integer
+                      description: The number of the latest start in which a model answered a request that held
+                        it.
+                      format: int64
+                  required:
+                  - after
+                  - anchor
+                  type: object
+                maxItems: 160
+                type: array
               handoff:
                 description: Present while the run is exhausted or suspended.
                 properties:
@@ -771,7 +868,7 @@ spec:
                     type: string
                     description: The volume that holds the workspace.
                   source:
-                    description: 'Who wrote `done` and `remaining`: the agent''s checkpoint, the gateway''s counts,
+                    description: 'Who wrote `done` and `remaining`: a checkpoint, a to-do list, the gateway''s counts,
                       or a model.'
                     maxLength: 330
                     type: string
@@ -1504,6 +1601,56 @@ spec:
                     - message
                     - at
                     type: object
+                  wrapUp:
+                    description: The ceiling for which the agent was asked to wrap up. While set, it can succeed
+                      only by `verify`.
+                    properties:
+                      reason:
+                        description: Which limit or fault it was, as one CamelCase word.
+                        maxLength: 64
+                        type: string
+                      message:
+                        description: What happened, in a sentence.
+                        maxLength: 2048
+                        type: string
+                      at:
+                        description: When it happened.
+                        format: date-time
+                        maxLength: 40
+                        type: string
+                      ceiling:
+                        type: integer
+                        description: The ceiling that was hit (money in 10^-12 dollars, time in milliseconds). Raise
+                          it to resume.
+                        format: int64
+                      needed:
+                        description: The smallest amounts that would have let the refused call through.
+                        properties:
+                          tokens:
+                            description: A number of tokens.
+                            type: integer
+                            format: int64
+                          picoUSD:
+                            description: Money, in 10^-12 dollars.
+                            type: integer
+                            format: int64
+                          calls:
+                            description: A number of calls.
+                            type: integer
+                            format: int64
+                        type: object
+                    required:
+                    - reason
+                    - message
+                    - at
+                    type: object
+                  delivered:
+                    description: The open inbox items that the agent has had from the run API.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 128
+                    type: array
                   lastCalls:
                     description: How each role's last call ended.
                     items:
