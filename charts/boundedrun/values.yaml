@@ -27,6 +27,13 @@ rbac:
   gatewayProxy:
     - {kind: Group, name: "system:authenticated"}
 
+# How long runs and batches stay after they end, such as 7d. The volumes that they made are deleted with them.
+# Empty keeps them for ever. A run's own ttlSecondsAfterSuccess comes first.
+keep:
+  succeeded: ""
+  # An exhausted run holds unfinished work, which cannot be resumed once it is deleted.
+  exhausted: ""
+
 # These meet the `restricted` Pod Security level. The image's own user is 65532.
 podSecurityContext:
   runAsNonRoot: true

@@ -17,6 +17,10 @@ spec:
               value: ":9090"
             - name: BOUNDEDRUN_GATEWAY_URL
               value: {{ include "boundedrun.gatewayURL" . }}
+            - name: BOUNDEDRUN_KEEP_SUCCEEDED
+              value: {{ .Values.keep.succeeded | quote }}
+            - name: BOUNDEDRUN_KEEP_EXHAUSTED
+              value: {{ .Values.keep.exhausted | quote }}
             - name: BOUNDEDRUN_IMAGE
               value: {{ include "boundedrun.image" . | quote }}
       {{- if $privateCA }}

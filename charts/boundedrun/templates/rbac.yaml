@@ -42,7 +42,7 @@
   verbs: [create, patch, delete]
 - apiGroups: [boundedrun.dev]
   resources: [boundedbatches]
-  verbs: [get, list, watch, patch]
+  verbs: [get, list, watch, patch, delete]
 - apiGroups: [boundedrun.dev]
   resources: [boundedbatches/status]
   verbs: [update]

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import certifi
 from aiohttp import web
 
+from boundedrun.api import units
 from boundedrun.controller import handlers
 from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.controller.accounts.quota_status import QuotaReports
@@ -15,6 +17,7 @@ from boundedrun.controller.accounts.quotas import Quotas
 from boundedrun.controller.accounts.sweeper import Sweeper
 from boundedrun.controller.batches.index import BatchIndex
 from boundedrun.controller.batches.metrics import BatchMetrics
+from boundedrun.controller.expiry import Expiry
 from boundedrun.controller.jobs.manager import JobManager
 from boundedrun.controller.jobs.manifests import Installation
 from boundedrun.controller.ladders import reconciler as ladders
@@ -31,6 +34,7 @@ from boundedrun.controller.runs.gateways import Gateways
 from boundedrun.controller.runs.index import RunIndex
 from boundedrun.controller.runs.reconciler import RunReconciler
 from boundedrun.controller.workqueue import WORKERS, WorkQueue
+from boundedrun.core.retention import Retention
 from boundedrun.fleet.health import RungHealth
 from boundedrun.fleet.live_ladders import Fleet
 from boundedrun.kube.client import Kube
@@ -48,6 +52,12 @@ class Settings(service.Settings):
     gateway_ca: str = setting("GATEWAY_CA")
     """The path of the CA that signed the gateway's certificate, if pods would not trust it otherwise."""
     image: str = setting("IMAGE", "boundedrun")
+    keep_succeeded: str = setting("KEEP_SUCCEEDED")
+    keep_exhausted: str = setting("KEEP_EXHAUSTED")
+
+    def retention(self) -> Retention:
+        texts = self.keep_succeeded, self.keep_exhausted
+        return Retention(*(units.parse_duration(text) if text else None for text in texts))
 
     def installation(self) -> Installation:
         # Most clients take one file in place of their usual CAs, so it has to hold those too.
@@ -65,13 +75,14 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
     probes = Probes(fleet, health, prober, metrics, queue, tasks)
     outbox = Outbox(fleet, records, metrics.registry)
     outbox.on_queued = Courier(kube, fleet, outbox, tasks).take
-    runs = RunIndex(queue, metrics, books, lambda raw: RunReconciler(kube, jobs, gate, gateways, outbox, raw))
+    expiry = Expiry(kube, settings.retention())
+    runs = RunIndex(queue, metrics, books, partial(RunReconciler, kube, jobs, gate, gateways, outbox, expiry))
     metrics.runs, runs.on_waiting = runs.__iter__, lambda run: probes.hurry(run.spec.ladder)
     probes.awaited_ladders = lambda: {run.spec.ladder for run in runs if run.status.waiting_since}
     if recorder := Recorder(kube, metrics.registry, tasks) if settings.history == "true" else None:
         runs.on_event = recorder.runs.see
         jobs.tell_of_pods(recorder.logs.see)
-    batches = BatchIndex(kube, queue, books, outbox)
+    batches = BatchIndex(kube, queue, books, outbox, expiry)
     metrics.registry.register(BatchMetrics(batches.__iter__))
     ladders_changed = asyncio.Event()
     fleet.listeners += [ladders_changed.set, lambda: ladders.enqueue(kube, fleet, health, queue)]

@@ -12,13 +12,6 @@ from boundedrun.core.start import external, pause, stages
 from boundedrun.core.start.facts import Clock, Facts
 
 _SUMMARY_SECONDS = 150
-_GITOPS_MARKS = (
-    "argocd.argoproj.io/tracking-id",
-    "argocd.argoproj.io/instance",
-    "app.kubernetes.io/instance",  # how Argo CD marked its objects before version 3
-    "kustomize.toolkit.fluxcd.io/name",
-    "helm.toolkit.fluxcd.io/name",
-)
 
 
 def advance(run: BoundedRun, facts: Facts) -> None:
@@ -58,16 +51,6 @@ def may_still_spend(run: BoundedRun, clock: Clock) -> bool:
         return False
     stopped_at = status.start and status.start.stop_asked_at  # A pause puts the summary off until then.
     return not clock.passed(max(status.exhaustion.at, stopped_at or 0) + _SUMMARY_SECONDS)
-
-
-def expires_at(run: BoundedRun) -> float | None:
-    """A run that Argo CD or Flux manages never expires: they would make it again, with a fresh budget."""
-    ttl, meta = run.spec.ttl_seconds_after_success, run.metadata
-    if ttl is None or run.status.phase != "Succeeded" or run.status.ledger.grants or not run.status.history:
-        return None
-    if any(mark in meta.labels or mark in meta.annotations for mark in _GITOPS_MARKS):
-        return None
-    return run.status.history[-1].ended_at + ttl
 
 
 def _move(run: BoundedRun, facts: Facts) -> None:

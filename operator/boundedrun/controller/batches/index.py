@@ -14,6 +14,7 @@ from boundedrun.api.batch import BATCH_UID, ITEM, BoundedBatch
 from boundedrun.api.fields import Json
 from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.controller.batches.reconciler import BatchReconciler
+from boundedrun.controller.expiry import Expiry
 from boundedrun.controller.notifications.outbox import Outbox
 from boundedrun.controller.workqueue import Item, WorkQueue
 from boundedrun.core.batch import members
@@ -26,9 +27,11 @@ log = logging.getLogger(__name__)
 
 
 class BatchIndex:
-    def __init__(self, kube: Kube, queue: WorkQueue, books: Bookkeeper, outbox: Outbox) -> None:
+    def __init__(
+        self, kube: Kube, queue: WorkQueue, books: Bookkeeper, outbox: Outbox, expiry: Expiry
+    ) -> None:
         self._queue, self._books = queue, books
-        self._new = partial(BatchReconciler, kube, books, outbox)
+        self._new = partial(BatchReconciler, kube, books, outbox, expiry)
         self._reconcilers: dict[str, BatchReconciler] = {}
         self._rosters: dict[tuple[str, str], Roster] = {}
         self.informers = [

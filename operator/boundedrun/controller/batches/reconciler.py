@@ -12,6 +12,7 @@ from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.controller.batches.document import BatchDocument
 from boundedrun.controller.batches.item_lists import ItemList
 from boundedrun.controller.events import EventRecorder
+from boundedrun.controller.expiry import Expiry
 from boundedrun.controller.notifications.outbox import Outbox
 from boundedrun.core.accounts import owners, sub_account
 from boundedrun.core.batch import handoff, item_runs, lifecycle, members
@@ -38,10 +39,13 @@ class _Outdated(Exception):
 
 
 class BatchReconciler:
-    def __init__(self, kube: Kube, books: Bookkeeper, outbox: Outbox, roster: Roster, raw: Json) -> None:
+    def __init__(
+        self, kube: Kube, books: Bookkeeper, outbox: Outbox, expiry: Expiry, roster: Roster, raw: Json
+    ) -> None:
         self.document = BatchDocument(kube, raw, roster)
         self._kube, self._books, self._outbox, self._roster = kube, books, outbox, roster
         self._events, self._list = EventRecorder(kube, "BoundedBatch"), ItemList(kube)
+        self._expiry = expiry
         self._polled_at = self._refused_at = 0.0
         self._keeps_its_place = False
         """Whether it waits in its quota's line, which a release would take it out of."""
@@ -72,6 +76,7 @@ class BatchReconciler:
         finally:
             await self._events.post(batch.metadata, handoff.due_events(batch, clock.now))
             await self._outbox.announce(self.document, batch.spec.run.ladder, news.of_batch(batch))
+        await self._expiry.follow(self.batch, clock)
         return clock.alarm
 
     async def _follow_list(self, batch: BoundedBatch, clock: Clock) -> None:

@@ -15,6 +15,7 @@ from boundedrun.api.run import BoundedRun, Stage, Start
 from boundedrun.api.spending import MAX_BUDGET_CHANGES
 from boundedrun.controller import acknowledgement, phase_log
 from boundedrun.controller.events import EventRecorder
+from boundedrun.controller.expiry import Expiry
 from boundedrun.controller.jobs import causes
 from boundedrun.controller.jobs.manager import JobManager, JobState
 from boundedrun.controller.notifications.outbox import Outbox
@@ -43,11 +44,18 @@ class RunReconciler:
     """There is one for each run. Nothing that it remembers between passes needs to survive a restart."""
 
     def __init__(
-        self, kube: Kube, jobs: JobManager, gate: Gate, gateways: Gateways, outbox: Outbox, raw: Json
+        self,
+        kube: Kube,
+        jobs: JobManager,
+        gate: Gate,
+        gateways: Gateways,
+        outbox: Outbox,
+        expiry: Expiry,
+        raw: Json,
     ) -> None:
         self.document = run_status(kube, raw)
         self._kube, self._jobs, self._gate, self._gateways = kube, jobs, gate, gateways
-        self._events, self._outbox = EventRecorder(kube, "BoundedRun"), outbox
+        self._events, self._outbox, self._expiry = EventRecorder(kube, "BoundedRun"), outbox, expiry
         self._launch_error: ApiError | None = None
         self._has_published_token = False
         self._budgets: list[budget_changes.Version] = []
@@ -108,9 +116,7 @@ class RunReconciler:
         finally:
             await self._events.post(run.metadata, due_events.for_run(run, clock.now))
             await self._outbox.announce(self.document, run.spec.ladder, news.of_run(run))
-        if (expires_at := lifecycle.expires_at(run)) is not None and clock.passed(expires_at):
-            meta = run.metadata
-            await self._kube.delete(RUNS, meta.namespace, meta.name, preconditions={"uid": meta.uid})
+        await self._expiry.follow(self.run, clock)
         return clock.alarm
 
     async def _gather(self, run: BoundedRun, job: JobState | None, clock: Clock) -> Facts:
