@@ -1,5 +1,6 @@
 """Fixtures for the real programs that install.sh put in place."""
 
+import signal
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -10,8 +11,11 @@ import httpx
 import pytest
 import stamina
 
+from boundedrun.dev.simulator import Simulator
 from clients import installed
-from examples.manifests import start
+from clients.trials import Site
+from examples.manifests import start, workspace
+from support.lab import Lab
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,22 @@ class ModelServer:
 @pytest.fixture(scope="session")
 def clients():
     return installed.find()
+
+
+@pytest.fixture(scope="module")
+def site(cluster, clients):
+    @contextmanager
+    def new_lab():
+        with Simulator() as sim, Lab(cluster, sim) as lab:
+            yield lab
+
+    def restart():
+        cluster.kill(cluster.operator)
+        for how in (signal.SIGTERM, signal.SIGKILL):
+            for number in range(len(cluster.gateways)):
+                cluster.kill(cluster.gateways[number], how)
+
+    return Site(new_lab, clients.variables, workspace, restart)
 
 
 @pytest.fixture

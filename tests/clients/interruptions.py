@@ -1,9 +1,11 @@
 """The tests of an interrupted agent. A test module imports them, and gives them a `site`.
 
 HOLD_SECONDS sets how long the agents are held. The default only just outlasts the plain script's timeout.
+RESTARTS=1 adds a hold during which the operator and the gateways are replaced.
 """
 
 import os
+import threading
 
 import pytest
 
@@ -31,6 +33,17 @@ def evictions(request, site):
         yield futures
 
 
+@pytest.fixture(scope="module")
+def restarts(request, site):
+    test = test_it_is_held_through_restarts
+    all_paused = threading.Barrier(len(trials.selected(request, test)), site.restart, trials.PATIENCE_SECONDS)
+
+    with trials.side_by_side(
+        request, test, lambda name: trials.hold(site, name, 5, all_paused.wait)
+    ) as futures:
+        yield futures
+
+
 @pytest.mark.timeout(HOLD_SECONDS + 3 * trials.PATIENCE_SECONDS)
 @pytest.mark.parametrize("name", SUBJECTS)
 def test_it_is_held_and_finishes_for_the_same_bill(name, holds):
@@ -45,3 +58,10 @@ def test_it_is_held_and_finishes_for_the_same_bill(name, holds):
 def test_a_later_start_continues_its_session(name, evictions):
     # Step 1 is asked for twice because the evicted pod never got its answer.
     assert evictions[name].result() == [0, 1, *range(1, SUBJECTS[name].turns)]
+
+
+@pytest.mark.skipif(not os.environ.get("RESTARTS"), reason="set RESTARTS=1")
+@pytest.mark.timeout(3 * trials.PATIENCE_SECONDS)
+@pytest.mark.parametrize("name", [*WITH_SESSIONS, "mini-swe-agent"])
+def test_it_is_held_through_restarts(name, restarts):
+    assert restarts[name].result().ratio <= 1.02

@@ -1,13 +1,12 @@
 """Real, unmodified agents, each from its example's manifest, through the gateway."""
 
 from collections import Counter
-from itertools import product
 
 import pytest
 
 from boundedrun.dev.simulator import Fault, Simulator
 from clients.outcomes import assert_task_is_done, served_by
-from clients.scripts import FILE_TOOLS, SCRIPTS
+from clients.scripts import SCRIPTS
 from examples.manifests import finish
 from support.cluster import eventually
 
@@ -97,18 +96,8 @@ def test_a_chat_rung_stands_in_until_the_top_rung_is_back(name, lab, launch):
         assert run.agrees_with(lab.sim.bill(), local.bill())
 
 
-STOPS = {
-    "between-answers": ({"calls": 2, "costUSD": 10}, [0, 1, 2, 3]),
-    "inside-an-answer": ({"costUSD": 2.5}, [0, 1, 2, 2, 3]),
-}
-
-
-@pytest.mark.parametrize(
-    ("name", "stop"),
-    [*product(FILE_TOOLS, ["between-answers"]), *product(CODING_AGENTS, ["inside-an-answer"])],
-)
-def test_exhaust_extend_finish_does_no_finished_step_again(name, stop, lab, launch):
-    budget, steps_paid_for = STOPS[stop]
+@pytest.mark.parametrize("name", CODING_AGENTS)
+def test_with_no_pause_it_asks_again_only_for_the_answer_that_was_cut(name, lab, launch):
     script, steps = SCRIPTS[name], []
 
     def reply(turn):
@@ -119,15 +108,15 @@ def test_exhaust_extend_finish_does_no_finished_step_again(name, stop, lab, laun
     lab.sim.model("big", reply=reply, signs_thinking=True, **a_dollar_a_turn)
     lab.ladder(worker=["big"])
     before = refusals(lab.cluster)
-    run = launch(name, **budget)
+    run = launch(name, costUSD=2.5)
     finish(run, "Exhausted")
-    assert lab.sim.bill().usd <= budget["costUSD"]
+    assert lab.sim.bill().usd <= 2.5
     assert (refusals(lab.cluster) - before).total() <= 2  # after a cut answer, Claude Code asks twice
 
-    run.patch(budget={"calls": 20, "costUSD": 10})
+    run.patch(budget={"costUSD": 10})
     run.started(2)
 
     assert_task_is_done(run, script)
-    assert steps == steps_paid_for
+    assert steps == [0, 1, 2, 2, 3]
     assert "Go on from where it stopped" in str(lab.sim.calls()[-1].body)
     assert run.agrees_with(lab.sim.bill())

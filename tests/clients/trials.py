@@ -10,7 +10,7 @@ from pathlib import Path
 from clients.subjects import STEPS_FILE, SUBJECTS, manifest, steps_finished
 from examples.manifests import apply, finish
 from support.cluster import eventually
-from support.lab import Lab, Run, condition
+from support.lab import Lab, Run
 
 PRICE = {"inputUSDPerMillion": 3, "outputUSDPerMillion": 15, "cacheReadUSDPerMillion": 0.3}
 CACHE_WRITE_USD_PER_MILLION = {"anthropic": 3.75, "openai": 3, "gemini": 3}
@@ -26,6 +26,8 @@ class Site:
     variables: Callable[[str], dict[str, str]]
     """What the pod needs to find an agent, given its package."""
     workspace: Callable[[Run], Path]
+    restart: Callable[[], None]
+    """Replaces the operator and every gateway."""
 
 
 class Attempt:
@@ -101,7 +103,7 @@ class Held:
         )
 
 
-def hold(site, name, seconds):
+def hold(site, name, seconds, meanwhile=lambda: None):
     """Runs the task whole, and then on 70% of what that cost, with an extension after `seconds`."""
     with attempt(site, name) as whole:
         whole.start("0s")
@@ -117,6 +119,7 @@ def hold(site, name, seconds):
         before, since = sim.bill(), time.monotonic()
         assert 0 < before.calls < held.subject.turns and before.usd <= budget
 
+        meanwhile()
         while (left := since + seconds - time.monotonic()) > 0:
             time.sleep(min(left, 10))
             assert is_paused(run.status), f"lost after {time.monotonic() - since:.0f} s\n{run.logs()}"
@@ -124,7 +127,7 @@ def hold(site, name, seconds):
         waited = time.monotonic() - since
         run.patch(budget={"costUSD": AMPLE["costUSD"]})
 
-        assert held.finish()["start"]["number"] == 1
+        assert held.finish()["start"]["number"] == 1, run.logs(0)
         assert held.asked == whole.asked == list(range(held.subject.turns))
         assert run.agrees_with(sim.bill())
         lost = whole.billed[before.calls].usage.cached - held.billed[before.calls].usage.cached
@@ -158,14 +161,17 @@ def evict_and_outlast_a_pause(site, name):
 
 
 def is_paused(status):
-    return any(each["type"] == "Paused" for each in status["conditions"]) and (
-        condition(status, "Paused")["status"] == "True"
-    )
+    return any((each["type"], each["status"]) == ("Paused", "True") for each in status["conditions"])
 
 
 @contextmanager
 def side_by_side(request, test, trial):
     """Begins the trial of every selected case of `test`, so that their waits overlap. Gives the futures."""
-    names = [item.callspec.params["name"] for item in request.session.items if item.function is test]
+    names = selected(request, test)
     with ThreadPoolExecutor(len(names)) as pool:
         yield {name: pool.submit(trial, name) for name in names}
+
+
+def selected(request, test):
+    ours = (item for item in request.session.items if item.module is request.module)
+    return [item.callspec.params["name"] for item in ours if item.function is test]

@@ -1,4 +1,4 @@
-"""Real agents are paused and evicted in real pods, where nothing can freeze them.
+"""Real agents are paused and evicted in real pods.
 
 These run only if HOLD_SECONDS is set, on the node of node.sh, and need tests/clients/install.sh. The pods
 mount the agents from this machine, and reach the simulated providers at the node's address.
@@ -14,9 +14,9 @@ from boundedrun.dev.simulator import Simulator
 from clients import installed
 from clients.interruptions import *  # noqa: F403 - the tests, which the embedded cluster runs too
 from clients.trials import Site
-from node.rig import IMAGE, RESTRICTED
+from node.rig import IMAGE, RESTRICTED, call
 from support.cluster import manifest
-from support.lab import Lab
+from support.lab import SYSTEM, Lab
 
 pytestmark = [
     pytest.mark.node,
@@ -66,4 +66,9 @@ def site(cluster, tmp_path_factory):
         volume = cluster.get(("v1", "persistentvolumes"), None, claim["spec"]["volumeName"])["spec"]
         return Path((volume.get("hostPath") or volume["local"])["path"])
 
-    return Site(new_lab, installed.find().variables, workspace)
+    def restart():
+        deployments = ["deployment/boundedrun-operator", "deployment/boundedrun-gateway"]
+        for verb in ("restart", "status"):
+            call("kubectl", "rollout", verb, "--namespace", SYSTEM, *deployments)
+
+    return Site(new_lab, installed.find().variables, workspace, restart)

@@ -18,8 +18,6 @@ from boundedrun.dev.kubelet.stdin import ANNOTATION, unfinished_mark
 
 MAX_BYTES = 256 * 2**20
 _STDIN = 0
-_NOT_ON_A_CLUSTER = "Standard input does not reach an agent on a cluster"
-_INSTEAD = "Pass it with --goal or --env, use --local, or add </dev/null if it is not for the agent."
 
 
 def is_piped() -> bool:
@@ -28,15 +26,24 @@ def is_piped() -> bool:
 
 
 def refuse_for_a_cluster(*, follows: bool) -> None:
+    _refuse("an agent on a cluster", "--goal or --env, use --local", follows=follows)
+
+
+def refuse_for_a_preset() -> None:
+    _refuse("the agent of a preset", "--goal", follows=True)
+
+
+def _refuse(whom: str, instead: str, *, follows: bool) -> None:
     """Reads none of it, since it may belong to the script or the loop that this command is in."""
     if not is_piped():
         return
     is_ready = bool(select.select([_STDIN], [], [], 0)[0])
     if is_ready and not _bytes_waiting():
         return
+    text = f"does not reach {whom}. Pass it with {instead}, or add </dev/null if it is not for the agent."
     if is_ready and follows:
-        raise Misuse(f"{_NOT_ON_A_CLUSTER}. {_INSTEAD}")
-    note(f"Warning: {_NOT_ON_A_CLUSTER.lower()}. {_INSTEAD}")
+        raise Misuse(f"Standard input {text}")
+    note(f"Warning: standard input {text}")
 
 
 def _bytes_waiting() -> int:
