@@ -95,8 +95,8 @@ class Inbound:
         `event` is the keep-alive of a stream. It is empty for an answer that will be JSON, and None for one
         of unknown type, to which nothing can be added.
         """
-        # OpenAI's and Anthropic's SDKs retry a failed request, but not a stream that has begun.
-        is_sdk = self.http.headers.get("x-stainless-lang") == "python"
+        # Gemini CLI and the SDKs of OpenAI and Anthropic retry a failed request, but not a broken stream.
+        is_sdk = self.http.headers.get("x-stainless-lang") == "python" or "GeminiCLI" in self.user_agent
         takes_interim = is_sdk or (event is None and self.user_agent.startswith("python-httpx/"))
         is_direct = not any(name in self.http.headers for name in _PROXY_HEADERS)  # Proxies drop them.
         self.is_interim = takes_interim and is_direct and self.http.version >= (1, 1)

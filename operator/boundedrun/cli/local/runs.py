@@ -21,6 +21,7 @@ from boundedrun.cli.local.session import Folder
 from boundedrun.cli.options import hidden_keys, piped_input
 from boundedrun.cli.steering import creation, new_run
 from boundedrun.cli.steering.new_run import Flags
+from boundedrun.cli.views.output import note
 from boundedrun.dev.kubelet import stdin, volumes
 from boundedrun.kube.resources import APPLY, CLAIMS, CONFIG_MAPS, SECRETS
 
@@ -55,6 +56,10 @@ def from_manifest(given: Json, flags: Flags, amounts: Mapping[str, int], ladder:
 
 
 def create(cluster: Cluster, run: Json, files: LocalFiles) -> Json:
+    is_preset = run["spec"].get("agent") and not main_container(run["spec"]["template"]).get("command")
+    if is_preset:
+        piped_input.refuse_for_a_preset()
+        note(f"Warning: {run['spec']['agent']} will edit files and run commands as you, without asking.")
     keys = files.ladder.keys(run["spec"].get("roles", ["worker"]))
     cluster.may_create = True
     files.ladder.install(cluster, keys)
@@ -63,7 +68,7 @@ def create(cluster: Cluster, run: Json, files: LocalFiles) -> Json:
         metadata = {"name": name, "annotations": each["metadata"].get("annotations") or {}}
         url = path(_KINDS[each["kind"]], cluster.namespace, name)
         cluster.write("PATCH", url, each | {"metadata": metadata}, APPLY)
-    if not piped_input.is_piped():
+    if is_preset or not piped_input.is_piped():
         return creation.create(cluster, run)
     file, template = piped_input.new_file(Folder().inputs), run["spec"]["template"]
     template.setdefault("metadata", {}).setdefault("annotations", {})[stdin.ANNOTATION] = str(file)
