@@ -8,6 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+import rattler
+
 from support.cluster import eventually
 
 AGENT = Path(__file__).with_name("agent.py")
@@ -72,3 +75,36 @@ def test_a_slip_is_caught_before_a_cluster_starts(refused, shut_down, sim, tmp_p
         *RUN[:4], "--cost", 1, "--", "true", env={"OPENAI_API_KEY": sim.key}
     )
     assert not (tmp_path / "state").exists()
+
+
+def test_a_platform_that_conda_forge_has_no_programs_for_is_told_what_to_do(
+    refused, shut_down, tmp_path, monkeypatch
+):
+    (tmp_path / "channel/noarch").mkdir(parents=True)
+    (tmp_path / "channel/noarch/repodata.json").write_text('{"packages": {}}')
+    solve = rattler.solve
+    monkeypatch.setattr(
+        rattler, "solve", lambda _, *a, **k: solve([(tmp_path / "channel").as_uri()], *a, **k)
+    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for verb in ("run", "wrap"):
+        line = refused(verb, *RUN[1:], "--cost", 1, "--", "true")
+        assert "conda-forge has no Kubernetes" in line and "such as kind" in line
+
+
+@pytest.mark.slow
+def test_a_renamed_ladder_file_does_not_reset_the_days_quota(cli, shut_down, sim):
+    ladder = json.loads(Path("ladder.yaml").read_text())
+    ladder["spec"]["quota"] = {"costUSDPerDay": 0.03}
+    Path("ladder.yaml").write_text(json.dumps(ladder))
+    cli(*RUN, "first", "--cost", 0.02, "--", sys.executable, AGENT, 500, 0, code=3)
+    assert sim.bill().calls == 2
+
+    Path("elsewhere").mkdir()
+    Path("ladder.yaml").rename("elsewhere/renamed.yaml")
+    again = [word.replace("ladder.yaml", "elsewhere/renamed.yaml") for word in RUN]
+    command = [sys.executable, "-m", "boundedrun", *again, "second", "--cost", "0.02", "--", "touch", "began"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as second:
+        assert "$0.01 is left" in next(line for line in second.stderr if "quota" in line)
+        second.kill()
+    assert not Path("began").exists()

@@ -4,6 +4,7 @@ Commands share one cluster, so it belongs to none of them: a daemon in a session
 reach of Ctrl-C. Each command holds a shared lock, which the system releases however the command ends.
 """
 
+import asyncio
 import fcntl
 import os
 import subprocess
@@ -16,6 +17,7 @@ from typing import IO
 
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.views.output import note
+from boundedrun.dev.errors import DevError
 from boundedrun.dev.host.home import default_dir, try_lock
 
 LABEL = "boundedrun.dev/local"  # on the ladders and Secrets that a command put in the cluster
@@ -68,16 +70,20 @@ def _await_daemon(folder: Folder) -> None:
 
 
 def _start_daemon(folder: Folder, lock: IO[str]) -> None:
+    from boundedrun.dev.control_plane import programs
     from boundedrun.dev.control_plane.components import INHERITED
 
-    first_time = "" if folder.cluster.exists() else " The first time, this fetches Kubernetes."
-    note(f"Starting the local cluster.{first_time}")
     folder.ready.unlink(missing_ok=True)
+    try:  # Here, so that a machine that cannot have a cluster is told so in one line.
+        asyncio.run(programs.fetch(note))
+    except DevError as error:
+        raise Failure(str(error)) from error
+    note("Starting the local cluster.")
     # No key may be in the environment of the agent's parent.
     env = {
         name: value
         for name, value in os.environ.items()
-        if name.upper() in (*INHERITED, "NO_PROXY") or name.startswith("XDG_")
+        if name.upper() in (*INHERITED, "NO_PROXY", "BOUNDEDRUN_KUBERNETES") or name.startswith("XDG_")
     }
     with folder.log.open("w") as log:
         subprocess.Popen(

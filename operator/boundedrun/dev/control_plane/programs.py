@@ -5,6 +5,8 @@ import logging
 import os
 import re
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from boundedrun.dev.errors import DevError
@@ -17,7 +19,7 @@ KUBERNETES = "1.34"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
 
 
-async def fetch() -> Path:
+async def fetch(say: Callable[[str], object] = log.info) -> Path:
     """The folder that holds PROGRAMS. Only the first call on a machine uses the network."""
     cache, version = _cache(), _version()
     folder = cache / f"kubernetes-{version}"
@@ -28,10 +30,10 @@ async def fetch() -> Path:
         while not try_lock(lock.fileno()):  # another process holds it
             await asyncio.sleep(0.1)
         if not _complete(folder):
-            log.info("Fetching Kubernetes %s and etcd from conda-forge into %s (once)", version, folder)
             scratch = cache / "fetching"
             shutil.rmtree(scratch, ignore_errors=True)  # what an interrupted fetch left
-            installed = await _install(version, scratch)
+            news = f"Fetching Kubernetes {version} and etcd from conda-forge into {folder} (once)."
+            installed = await _install(version, scratch, partial(say, news))
             # They need nothing else from their packages. Each appears whole or not at all.
             for name in PROGRAMS:
                 (installed / name).replace(folder / name)
@@ -54,7 +56,8 @@ def _complete(folder: Path) -> bool:
     return all((folder / name).is_file() for name in PROGRAMS)
 
 
-async def _install(version: str, scratch: Path) -> Path:
+async def _install(version: str, scratch: Path, on_found: Callable[[], object]) -> Path:
+    """There is no list of platforms here: any for which conda-forge has the packages will do."""
     import rattler  # slow to import, and needed once
     from rattler import exceptions
 
@@ -65,11 +68,13 @@ async def _install(version: str, scratch: Path) -> Path:
             gateway=rattler.Gateway(cache_dir=scratch / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
+        on_found()
         await rattler.install(records, scratch / "env", cache_dir=scratch / "packages", show_progress=False)
     except exceptions.SolverError as error:
         raise DevError(
-            f"conda-forge has no Kubernetes {version} control plane for {rattler.Subdir.current()}. "
-            "Use kind (https://kind.sigs.k8s.io) and the Helm chart instead."
+            f"conda-forge has no Kubernetes {version} control plane for {rattler.Subdir.current()}, so install "
+            "the Helm chart in any cluster, such as kind (https://kind.sigs.k8s.io), and use `boundedrun wrap` "
+            "or `run` there, without --local."
         ) from error
     except (exceptions.GatewayError, exceptions.InstallerError) as error:
         raise DevError(
