@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from boundedrun.cli import main
 from support.cluster import eventually, is_alive, manifest
+from support.lab import Run
 
 
 @pytest.fixture
@@ -108,3 +109,16 @@ def shut_down(ladder_file, sim, tmp_path, monkeypatch):
 
     yield end
     end()
+
+
+@pytest.fixture
+def wrap(lab):
+    """The words of a `wrap` that makes the run `run`."""
+    lab.ladder(worker=["big"])
+    return ("wrap", "run", "--ladder", lab.ladder_name, "--cost", "5")
+
+
+@pytest.fixture
+def wrapped(lab):
+    """The run that `wrap` makes."""
+    return Run(lab, "run")

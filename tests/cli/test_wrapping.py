@@ -3,36 +3,17 @@
 import json
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from support.lab import Run
+from cli.wrapped import BOUNDEDRUN, CALL, PROMPT
 from support.terminal import Terminal
 
-BOUNDEDRUN = (sys.executable, "-m", "boundedrun")
-PROMPT = (sys.executable, Path(__file__).with_name("prompt.py"))
-CALL = (
-    'curl -fsS "$OPENAI_BASE_URL/chat/completions" -H "Authorization: Bearer $OPENAI_API_KEY" -o /dev/null '
-    """-d '{"model": "worker", "max_tokens": 50, "messages": [{"role": "user", "content": "hi"}]}'"""
-)
 slow = pytest.mark.slow
 
 
-@pytest.fixture
-def wrap(lab):
-    """The words of a `wrap` that makes the run `run`."""
-    lab.ladder(worker=["big"])
-    return ("wrap", "run", "--ladder", lab.ladder_name, "--cost", "5")
-
-
-@pytest.fixture
-def run(lab):
-    return Run(lab, "run")
-
-
-def test_the_command_has_the_terminal_with_its_keys_its_size_and_ctrl_c(wrap, run, lab):
+def test_the_command_has_the_terminal_with_its_keys_its_size_and_ctrl_c(wrap, wrapped, lab):
     with Terminal(*BOUNDEDRUN, *wrap, "--", *PROMPT) as terminal:
         terminal.expect("<ready")
         terminal.type("xa")
@@ -45,12 +26,12 @@ def test_the_command_has_the_terminal_with_its_keys_its_size_and_ctrl_c(wrap, ru
         terminal.type("a0")
         assert terminal.exit_code() == 0
     assert terminal.screen.count("<interrupted>") == 1
-    assert run.status["phase"] == "Succeeded" and not run.jobs()
-    assert lab.sim.bill().calls == run.status["spent"]["calls"] == 2
+    assert wrapped.status["phase"] == "Succeeded" and not wrapped.jobs()
+    assert lab.sim.bill().calls == wrapped.status["spent"]["calls"] == 2
 
 
 @slow
-def test_ctrl_z_and_fg_work_in_a_shell_and_a_killed_command_leaves_the_terminal_usable(wrap, run):
+def test_ctrl_z_and_fg_work_in_a_shell_and_a_killed_command_leaves_the_terminal_usable(wrap, wrapped):
     line = " ".join(map(str, (*BOUNDEDRUN, *wrap, "--", *PROMPT)))
     with Terminal("bash", "--norc", "-i", env={"HISTFILE": "/dev/null"}) as terminal:
         terminal.type(f"{line}\n")
@@ -63,44 +44,44 @@ def test_ctrl_z_and_fg_work_in_a_shell_and_a_killed_command_leaves_the_terminal_
         terminal.expect("<answered>")
         terminal.type("\x1c")
         terminal.expect("code=131")
-    assert run.status["history"][0]["message"] == "exit code 131"
+    assert wrapped.status["history"][0]["message"] == "exit code 131"
 
 
 @slow
-def test_a_failure_keeps_its_code_and_the_run_can_be_taken_up_again(wrap, run, cli):
+def test_a_failure_keeps_its_code_and_the_run_can_be_taken_up_again(wrap, wrapped, cli):
     failed = cli(*wrap, "--goal", "Count", "--", "sh", "-c", f"{CALL}; exit 7", code=7)
     assert "To go on:  boundedrun wrap run --resume -- COMMAND" in failed.stderr
-    assert (run.status["phase"], run.status["spent"]["attempts"]) == ("Suspended", 1)
+    assert (wrapped.status["phase"], wrapped.status["spent"]["attempts"]) == ("Suspended", 1)
 
     script = 'cp "$BOUNDEDRUN_BRIEF" brief; echo -n done >"$BOUNDEDRUN_RESULT"'
     again = cli("wrap", "run", "--resume", "--cost", 1, "--", "sh", "-c", script)
     assert "costUSD $5.00 → $6.00" in again.stderr
     assert "Count" in Path("brief").read_text() and "exit code 7" in Path("brief").read_text()
-    assert (run.status["phase"], run.status["result"]) == ("Succeeded", "done")
+    assert (wrapped.status["phase"], wrapped.status["result"]) == ("Succeeded", "done")
 
 
 @slow
-def test_a_command_that_swallows_a_refusal_does_not_pass(wrap, run, cli, lab):
-    result = cli(*wrap, "--calls", 1, "--", "sh", "-c", f"{CALL}; {CALL}; true", code=3)
+def test_a_command_that_swallows_a_refusal_does_not_pass(wrap, wrapped, cli, lab):
+    result = cli(*wrap, "--calls", 1, "--pause", 0, "--", "sh", "-c", f"{CALL}; {CALL}; true", code=3)
     assert "boundedrun wrap run --resume --calls " in result.stderr
-    assert run.status["reason"] == "CallsExhausted" and lab.sim.bill().calls == 1
+    assert wrapped.status["reason"] == "CallsExhausted" and lab.sim.bill().calls == 1
 
 
 @slow
 @pytest.mark.parametrize(("ending", "code"), [("stop", 4), ("delete", 1), ("SIGTERM", 143), ("SIGINT", 130)])
-def test_the_command_ends_with_its_run_or_with_wrap(wrap, run, lab, ending, code):
+def test_the_command_ends_with_its_run_or_with_wrap(wrap, wrapped, lab, ending, code):
     command = [*BOUNDEDRUN, *wrap, "--", "sh", "-c", "echo began; exec sleep 600"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as wrapping:
         assert wrapping.stdout.readline() == b"began\n"
         if ending == "stop":
-            run.patch(suspend=True)
+            wrapped.patch(suspend=True)
         elif ending == "delete":
             lab.cluster.delete("runs", lab.namespace, "run")
         else:
             wrapping.send_signal(getattr(signal, ending))
         assert wrapping.stdout.read() == b""  # The pipe closes only when the command is gone.
     assert wrapping.returncode == code
-    assert ending == "delete" or run.status["phase"] == "Suspended"
+    assert ending == "delete" or wrapped.status["phase"] == "Suspended"
 
 
 def test_the_users_keys_stay_behind_and_the_rest_of_the_environment_goes_along(wrap, cli):

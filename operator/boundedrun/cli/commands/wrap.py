@@ -24,6 +24,7 @@ from boundedrun.cli.options import hidden_keys
 from boundedrun.cli.options.amounts import budget_options
 from boundedrun.cli.options.command import CommandAfterDashes
 from boundedrun.cli.options.pairs import pairs_option
+from boundedrun.cli.options.pause import pause_option
 from boundedrun.cli.options.provider_keys import key_option
 from boundedrun.cli.steering import creation, new_run, restart, run_state
 from boundedrun.cli.steering.follow import summarise
@@ -39,6 +40,7 @@ _WALL_TIME = 24 * 3600 * 1000
 @click.command("wrap", cls=CommandAfterDashes)
 @click.argument("name", metavar="[NAME] -- COMMAND...", required=False)
 @budget_options
+@pause_option
 @click.option(
     "--resume", is_flag=True, help="Go on with the run NAME. --cost and the like add to its budget."
 )
@@ -122,6 +124,7 @@ def _check(
 ) -> None:
     for_a_new_run = (
         flags.goal,
+        flags.pause,
         flags.roles,
         flags.ladder,
         flags.labels,

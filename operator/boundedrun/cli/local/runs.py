@@ -37,7 +37,7 @@ def from_flags(flags: Flags, amounts: Mapping[str, int], ladder: LocalLadder) ->
 
 
 def from_manifest(given: Json, flags: Flags, amounts: Mapping[str, int], ladder: LocalLadder) -> Json:
-    """NAME, the budget's flags, --goal, --verify, --protect and --env win over the manifest."""
+    """NAME, the budget's flags, --pause, --goal, --verify, --protect and --env win over the manifest."""
     run = {key: copy.deepcopy(value) for key, value in given.items() if key != "status"}
     meta, spec = run["metadata"], run["spec"]
     if not spec.get("template"):
@@ -46,8 +46,7 @@ def from_manifest(given: Json, flags: Flags, amounts: Mapping[str, int], ladder:
     # The namespace that it has on a cluster is left out, so that `status NAME --local` finds it.
     run["metadata"] = {"name": name} | {key: meta[key] for key in ("labels", "annotations") if meta.get(key)}
     spec["budget"] |= {field: written(field, limit) for field, limit in amounts.items()}
-    if flags.goal:
-        spec["goal"] = flags.goal
+    spec |= {field: value for field, value in {"goal": flags.goal, "pause": flags.pause}.items() if value}
     if check := (spec.get("verify") or {}) | new_run.check(flags):
         spec["verify"] = check
     if roles := spec.get("roles", ["worker"]):

@@ -21,6 +21,8 @@ _PASSED_ON = (*_FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP)
 
 class Command:
     def __init__(self, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        self.signals = 0
+        """How many it has been sent, by a person or through us. It must run to act on one."""
         self._frozen: list[psutil.Process] = []
         try:
             self._child = subprocess.Popen(argv, env=env, close_fds=False)  # such as the shell's <(...)
@@ -35,16 +37,16 @@ class Command:
 
     @property
     def groups(self) -> set[int]:
-        """The process groups of its frozen processes. An interactive shell makes groups of its own."""
+        """The process groups of all that it started. An interactive shell makes groups of its own."""
         found = set()
-        for process in self._frozen:
+        for process in self._family():
             with suppress(ProcessLookupError):
                 found.add(os.getpgid(process.pid))
         return found
 
     def freeze(self) -> None:
         """Stops parents before their children, so that none sees a child stop or starts another."""
-        waiting = [] if self._frozen or self.exit_code is not None else [psutil.Process(self._child.pid)]
+        waiting = [] if self._frozen else self._family()[:1]
         while waiting:
             with suppress(psutil.Error):  # It has ended, or is another user's.
                 process = waiting.pop()
@@ -60,14 +62,12 @@ class Command:
 
     def send(self, number: int) -> None:
         self._child.send_signal(number)
-        self.thaw()
 
     def end(self, grace: float) -> None:
         """As the end of a pod would: SIGTERM, and after `grace` SIGKILL for it and all that it started."""
-        family = []
-        with suppress(psutil.Error):
-            family = psutil.Process(self._child.pid).children(recursive=True)
+        family = self._family()
         self.send(signal.SIGTERM)
+        self.thaw()
         with suppress(subprocess.TimeoutExpired):
             self._child.wait(grace)
         self._child.kill()
@@ -75,6 +75,13 @@ class Command:
         for process in family:
             with suppress(psutil.Error):
                 process.kill()
+
+    def _family(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            if self.exit_code is None:
+                process = psutil.Process(self._child.pid)
+                return [process, *process.children(recursive=True)]
+        return []
 
 
 @contextmanager
@@ -86,9 +93,10 @@ def running(argv: Sequence[str], env: Mapping[str, str]) -> Iterator[Command]:
     def pass_on(number: int, _: object) -> None:
         if not commands:
             early.append(number)
-        elif number in _FROM_THE_KEYBOARD and terminal.foreground() == os.getpgrp():
-            commands[0].thaw()  # The terminal has sent it to the command too.
-        else:
+            return
+        commands[0].signals += 1
+        # What is typed at the terminal reaches the command without us.
+        if number not in _FROM_THE_KEYBOARD or terminal.foreground() != os.getpgrp():
             commands[0].send(number)
 
     heeded = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]

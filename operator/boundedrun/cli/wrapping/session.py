@@ -16,6 +16,7 @@ from boundedrun.cli.steering import run_state
 from boundedrun.cli.steering.follow import Follower
 from boundedrun.cli.views.output import note
 from boundedrun.cli.wrapping import process, terminal
+from boundedrun.cli.wrapping.pausing import Pause
 from boundedrun.cli.wrapping.process import Command
 from boundedrun.kube.resources import MERGE
 
@@ -31,6 +32,7 @@ class Session:
         self._uid = self.run.metadata.uid
         self._start = 0
         """The start that the command's exit belongs to."""
+        self._pauses: dict[tuple[int, int], Pause] = {}
         self._generation = 0
         self._look_again_at = 0.0
         self._is_deleted = False
@@ -91,6 +93,13 @@ class Session:
         self._note_calls(run)
         if self._is_deleted or run_state.is_at_rest(run):
             command.end(run.spec.grace_period)
+        elif run.status.start and run_state.is_paused(run):
+            which = (run.status.start.number, run.status.start.pauses)
+            if which not in self._pauses:
+                self._pauses = {which: Pause(self._cluster, command, self._usual_modes)}
+            self._pauses[which].attend(self._watch)
+        else:
+            command.thaw()
 
     def _wait(self) -> None:
         """A cluster that is out of reach, as after a laptop's sleep, is no reason to end the command."""

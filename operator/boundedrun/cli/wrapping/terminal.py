@@ -9,6 +9,10 @@ from typing import Any
 
 Modes = list[Any]
 
+# Claude Code and Codex turn on the kitty keyboard protocol, under which Ctrl-C would raise no signal.
+_PLAIN_KEYS, _KEYS_AS_BEFORE = b"\x1b[>0u", b"\x1b[<u"
+_FRESH_LINE = b"\x1b[0m\n\x1b[J"
+
 
 @contextmanager
 def _opened() -> Iterator[int]:
@@ -52,10 +56,12 @@ def borrowed(usual: Modes) -> Iterator[None]:
     with _opened() as tty:
         owner, theirs = os.tcgetpgrp(tty), termios.tcgetattr(tty)
         _hand_over(tty, os.getpgrp(), usual)
+        os.write(tty, _PLAIN_KEYS + _FRESH_LINE)
         try:
             yield
         finally:
             with suppress(OSError, termios.error):  # The terminal was closed meanwhile.
+                os.write(tty, _KEYS_AS_BEFORE)
                 _hand_over(tty, owner, theirs)
                 os.killpg(owner, signal.SIGWINCH)  # A full-screen program then draws itself again.
 
