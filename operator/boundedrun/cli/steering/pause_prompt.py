@@ -6,6 +6,7 @@ import select
 import sys
 import termios
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -35,8 +36,11 @@ def can_ask() -> bool:
     return True
 
 
-def ask(cluster: Cluster, watch: Watch) -> bool:
-    """Returns True once the run is no longer paused, whoever saw to that. A no changes nothing."""
+def ask(cluster: Cluster, watch: Watch, is_worth_asking: Callable[[], bool] = lambda: True) -> bool:
+    """Returns True once the run is no longer paused, whoever saw to that. A no changes nothing.
+
+    `is_worth_asking` is called while the question waits, and counts as a no once it is false.
+    """
     shown = None
     while run_state.is_paused(run := watch.run):
         found = remedy.find(run, time.time())
@@ -49,7 +53,7 @@ def ask(cluster: Cluster, watch: Watch) -> bool:
             shown = run.status.exhaustion
             note(f"{run.metadata.name} is exhausted: {run.status.message}.")
             note(outlook.describe(run) or "")
-        answer = _read(_question(run, found), watch)
+        answer = _read(_question(run, found), watch, is_worth_asking)
         if answer in ("n", "no"):
             return False
         if answer:
@@ -70,12 +74,15 @@ def _suggested(run: BoundedRun, found: remedy.Remedy) -> dict[str, int]:
     return {field: limit - limits[field] for field, limit in found.budget.items()}
 
 
-def _read(question: str, watch: Watch) -> str:
+def _read(question: str, watch: Watch, is_worth_asking: Callable[[], bool]) -> str:
     """The answer, or nothing if the question has become moot. The end of the input is a no."""
     terminal, asked = sys.stdin.fileno(), watch.run
     termios.tcflush(terminal, termios.TCIFLUSH)  # What was typed for the agent must not spend money.
     click.echo(question, nl=False, err=True)
     while not select.select([terminal], [], [], _POLL_SECONDS)[0]:
+        if not is_worth_asking():
+            click.echo(err=True)
+            return "n"
         if watch.run.metadata.generation != asked.metadata.generation or not run_state.is_paused(watch.run):
             click.echo(err=True)
             return ""
