@@ -43,4 +43,5 @@ def test_the_demo_runs_once_installed(tmp_path, source):
     first, second = output.split("$ kubectl patch")
     assert "chapter 2: summarised by big" in first and "chapter 3: summarised by small" in first
     assert "SteppedDown" in first and "TokensExhausted" in first
-    assert "chapter 1:" not in second and "chapter 8: summarised" in second and "Succeeded" in second
+    assert "is paused until" in first and "chapter 8:" not in first
+    assert "chapter 8: summarised" in second and "Succeeded" in second and "billed: 8 calls" in second

@@ -57,9 +57,12 @@ def _every_kind_of_call(run):
 @slow
 def test_clients_with_a_short_timeout_are_kept_listening_in_every_protocol(lab, spent):
     answers = _every_kind_of_call(spent)
-    waiting(spent, len(answers))
+    contents = {"contents": [{"role": "user", "parts": [{"text": "In a list"}]}]}
+    listed = later(_impatient, spent, "/v1beta/models/worker:streamGenerateContent", contents)
+    waiting(spent, len(answers) + 1)
     time.sleep(6)
     extend(spent, calls=100)
+    assert listed.result().json()[0]["candidates"]
     for (protocol, stream), future in answers.items():
         answer = future.result()
         assert answer.status_code == 200
@@ -67,7 +70,7 @@ def test_clients_with_a_short_timeout_are_kept_listening_in_every_protocol(lab, 
             assert (CLEAN_ENDS | {"gemini": "finishReason"})[protocol] in answer.text
         else:
             assert answer.headers["content-type"] == "application/json" and not answer.json().get("error")
-    assert lab.sim.bill().calls == 1 + len(answers)
+    assert lab.sim.bill().calls == 2 + len(answers)
 
 
 @slow
@@ -117,6 +120,7 @@ def test_a_call_and_its_retries_are_sent_once_and_only_to_a_client_that_is_there
     assert len({each.result().json()["id"] for each in tries}) == 1
     assert len({each.result().json()["id"] for each in samples}) == 2
     assert lab.sim.bill().calls == 4 and spent.event("PausedCallDropped")
+    assert "a paused call was dropped" in finish(spent)["message"]
 
 
 @slow

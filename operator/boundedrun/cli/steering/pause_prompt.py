@@ -37,20 +37,20 @@ def can_ask() -> bool:
 
 
 def ask(cluster: Cluster, watch: Watch, is_worth_asking: Callable[[], bool] = lambda: True) -> bool:
-    """Returns True once the run is no longer paused, whoever saw to that. A no changes nothing.
+    """Returns True once this pause is over, whoever saw to that. A no changes nothing.
 
     `is_worth_asking` is called while the question waits, and counts as a no once it is false.
     """
-    shown = None
-    while run_state.is_paused(run := watch.run):
+    asked, is_explained = watch.run, False
+    while _is_same_pause(asked, run := watch.run):
         found = remedy.find(run, time.time())
         if found is None or not run.is_current:  # The operator has an edit to look at.
             watch.wait(_POLL_SECONDS)
             continue
         if not found.possible:
             return False
-        if shown != run.status.exhaustion:
-            shown = run.status.exhaustion
+        if not is_explained:
+            is_explained = True
             note(f"{run.metadata.name} is exhausted: {run.status.message}.")
             note(outlook.describe(run) or "")
         answer = _read(_question(run, found), watch, is_worth_asking)
@@ -59,6 +59,13 @@ def ask(cluster: Cluster, watch: Watch, is_worth_asking: Callable[[], bool] = la
         if answer:
             _act_on(answer, cluster, watch, run, found)
     return True
+
+
+def _is_same_pause(before: BoundedRun, now: BoundedRun) -> bool:
+    old, new = before.status.start, now.status.start
+    return bool(old and new and (old.number, old.pauses) == (new.number, new.pauses)) and run_state.is_paused(
+        now
+    )
 
 
 def _question(run: BoundedRun, found: remedy.Remedy) -> str:
@@ -83,7 +90,7 @@ def _read(question: str, watch: Watch, is_worth_asking: Callable[[], bool]) -> s
         if not is_worth_asking():
             click.echo(err=True)
             return "n"
-        if watch.run.metadata.generation != asked.metadata.generation or not run_state.is_paused(watch.run):
+        if watch.run.metadata.generation != asked.metadata.generation or not _is_same_pause(asked, watch.run):
             click.echo(err=True)
             return ""
     if not (line := os.read(terminal, 1024)):

@@ -10,6 +10,7 @@ from boundedrun.core.budget import spend
 from boundedrun.core.start.facts import Facts
 
 REASONS = (Exhaustion.TOKENS, Exhaustion.COST, Exhaustion.CALLS, Exhaustion.NO_PROGRESS)
+CALL_DROPPED = "PausedCallDropped"
 
 
 def is_possible(run: BoundedRun, start: Start) -> bool:

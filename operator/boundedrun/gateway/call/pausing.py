@@ -84,7 +84,7 @@ def _note_hang_up(caller: Caller, seconds: float) -> None:
     if caller.has_hung_up:
         _note_gave_up(caller)
         text = f"the agent hung up on a paused call after {units.show_duration(seconds)}"
-        caller.state.warn("PausedCallDropped", f"{text}; that call is lost unless the agent makes it again")
+        caller.state.warn(pause.CALL_DROPPED, f"{text}; that call is lost unless the agent makes it again")
 
 
 def _note_gave_up(caller: Caller) -> None:

@@ -18,14 +18,11 @@ async def generate(services: Services, protocol: Protocol, caller: Caller, body:
     wants_stream = http.match_info["verb"] == "streamGenerateContent"
     wants_events = wants_stream and "sse" in (http.query.get("alt"), http.query.get("$alt"))
     in_path = {"model": http.match_info["role"], "stream": wants_events}
-    serving = model_routes.call_model(services, protocol, caller, body, in_path)
-    del body  # A stream may stay open for minutes.
-    response = await serving
     # Without `alt=sse` a stream is a JSON list of answers. Ours has one, which is the whole answer.
-    if wants_stream and not wants_events and isinstance(response, web.Response) and response.status == 200:
-        assert isinstance(response.body, bytes)
-        response.body = b"[%b]" % response.body
-    return response
+    in_a_list = wants_stream and not wants_events
+    serving = model_routes.call_model(services, protocol, caller, body, in_path, in_a_list=in_a_list)
+    del body  # A stream may stay open for minutes.
+    return await serving
 
 
 async def count(services: Services, protocol: Protocol, caller: Caller, body: bytes) -> web.StreamResponse:

@@ -27,8 +27,15 @@ from boundedrun.providers.request import BadRequest, Request, read_request
 
 
 async def call_model(
-    services: Services, protocol: Protocol, caller: Caller, body: bytes, in_path: Json | None = None
+    services: Services,
+    protocol: Protocol,
+    caller: Caller,
+    body: bytes,
+    in_path: Json | None = None,
+    *,
+    in_a_list: bool = False,
 ) -> web.StreamResponse:
+    """With `in_a_list`, the answer is the one item of a JSON list."""
     serving = _serve(services, protocol, caller, body, in_path)
     del body  # a stream may stay open for minutes
     inbound = caller.inbound
@@ -40,6 +47,9 @@ async def call_model(
         if caller.exchange:
             caller.exchange.finish(outcome)
         inbound.keepalive = b""
+    if in_a_list and isinstance(outcome, web.Response) and outcome.status == 200:
+        assert isinstance(outcome.body, bytes)
+        outcome.body = b"[%b]" % outcome.body
     if inbound.stream is None:
         if isinstance(outcome, Refusal):
             return services.refuse(outcome, protocol, inbound.user_agent)
