@@ -2,7 +2,7 @@
 
     python -m benchmarks.frozen_clients
 
-Each makes one try with a timeout of 3 s, against a server on loopback that answers after 10 s.
+Each makes one request with a timeout of 3 s, against a server on loopback that answers after 10 s.
 """
 
 import os
@@ -14,6 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+TRIES = 10
 WAIT_SECONDS = 10
 SIGNALS = {2: signal.SIGSTOP, 8: signal.SIGCONT}
 _AIOHTTP = """
@@ -60,12 +61,13 @@ def survives(command: list[str], is_frozen: bool) -> bool:
         return client.wait() == 0
 
 
+def survivals(pool: ThreadPoolExecutor, command: list[str], is_frozen: bool) -> str:
+    """On waking, the timer and the bytes that have arrived race each other, so one try would not tell."""
+    return f"{sum(pool.map(survives, [command] * TRIES, [is_frozen] * TRIES))} of {TRIES}"
+
+
 if __name__ == "__main__":
-    with ThreadPoolExecutor(4) as pool:
-        tries = {
-            name: [pool.submit(survives, command, is_frozen) for is_frozen in (False, True)]
-            for name, command in CLIENTS.items()
-        }
-    print("| Client | With keep-alives | Frozen as well |\n|---|---|---|")
-    for name, results in tries.items():
-        print("|", name, *(f"| {'Survives' if each.result() else 'Times out'}" for each in results), "|")
+    print("| Client | Survives on keep-alives | When frozen as well |\n|---|---|---|")
+    with ThreadPoolExecutor(TRIES) as threads:
+        for name, words in CLIENTS.items():
+            print(f"| {name} | {survivals(threads, words, False)} | {survivals(threads, words, True)} |")

@@ -12,7 +12,7 @@ def describe(run: BoundedRun) -> str | None:
     if start is None or not start.paused_until or run.spec.suspend:
         return from_zero(run)
     waits = (
-        f"The agent is paused until {show_time(int(start.paused_until))}. "
+        f"The agent is paused until {show_time(start.paused_until, 'seconds')}. "
         "Until then it can go on from the call that waits, with nothing paid twice."
     )
     return f"{waits} After that, it would start from zero." if from_zero(run) else waits
