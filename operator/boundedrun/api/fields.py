@@ -98,8 +98,8 @@ def parse_time(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
-def show_time(instant: float) -> str:
-    return datetime.fromtimestamp(instant, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def show_time(instant: float, to: str = "milliseconds") -> str:
+    return datetime.fromtimestamp(instant, UTC).isoformat(timespec=to).replace("+00:00", "Z")
 
 
 MAX_LINE = 330

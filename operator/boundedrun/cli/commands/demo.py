@@ -15,7 +15,7 @@ from boundedrun.dev.demo import story
 def command() -> None:
     """Watch a budget hold, on an embedded cluster and a simulated provider.
 
-    A real agent loses its top model, runs out of budget, is extended, and finishes from its checkpoint.
+    An agent with no checkpoint code loses its top model, runs out of budget, is extended, and finishes.
     """
     logging.basicConfig(format="%(message)s")
     programs.log.setLevel(logging.INFO)  # The first download takes a moment.

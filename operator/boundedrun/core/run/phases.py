@@ -7,7 +7,7 @@ from boundedrun.api.reasons import Activity, Admission
 from boundedrun.api.run import ABSENT, BoundedRun, Phase, Stage, Start
 from boundedrun.core.conditions import find, set_condition, set_for_phase
 from boundedrun.core.run import checkpoints
-from boundedrun.core.start import outcomes
+from boundedrun.core.start import outcomes, pause
 from boundedrun.core.start.facts import Facts, PodStatus
 
 TRANSITIONS: dict[tuple[Phase, Phase], str] = {
@@ -51,7 +51,9 @@ def describe(run: BoundedRun, facts: Facts) -> None:
         put("Admitted", not waits, reason if waits else Admission.ADMITTED, message if waits else "")
     set_for_phase(status.conditions, phase, reason, message, run.metadata.generation, facts.clock.now)
     paused_until = status.start and status.start.paused_until
-    waits_until = f"the agent waits for an extension until {show_time(paused_until)}" if paused_until else ""
+    waits_until = (
+        f"the agent waits for an extension until {show_time(paused_until, 'seconds')}" if paused_until else ""
+    )
     put("Paused", bool(paused_until), text=waits_until)
 
 
@@ -138,6 +140,8 @@ def _success(run: BoundedRun, start: Start) -> str:
         parts.append(f"unfinished episodes: {', '.join(unfinished[:_NAMED])}{more}")
     if unread := checkpoints.open_items(run):
         parts.append(f"{units.count(len(unread), 'inbox item')} not acknowledged")
+    if start.pauses and any(item.reason == pause.CALL_DROPPED for item in run.status.evidence):
+        parts.append("a paused call was dropped, so check that the agent made it again")
     if absent := absent_paths(run):
         parts.append(f"protected, but never there: {', '.join(absent)}")
     if unconfirmed := run.status.ledger.unconfirmed:

@@ -47,7 +47,7 @@ spec:
 """
 _SUMMARY = "It happens. " * 50
 _WAIT = "--timeout=90s"
-_LOGS = "logs -l boundedrun.dev/run=book,boundedrun.dev/start={} --tail=-1"
+_LOGS = "logs -l boundedrun.dev/run=book --tail=-1"
 
 
 def tell(folder: Path) -> None:
@@ -78,27 +78,26 @@ def _play(cluster: DevCluster, folder: Path, provider: Simulator) -> None:
     kubectl(f"wait fleetladder default --for=condition=Ready {_WAIT}")
     kubectl("get fleetladders")
 
-    _step("2. An agent that speaks OpenAI's API gets too small a budget.")
+    _step("2. A plain script, with no checkpoint code and no retries, gets too small a budget.")
     _show("cat run.yaml", _RUN)
     kubectl("apply -f run.yaml")
-    kubectl(f"wait boundedrun book --for=condition=Exhausted {_WAIT}")
+    kubectl(f"wait boundedrun book --for=condition=Paused {_WAIT}")
 
     _step("3. The simulated provider fails `big` midway, then the tokens run out. Both are loud.")
-    cluster.run_kubectl("wait", "boundedrun", "book", "--for=jsonpath={.status.start.outcome}", _WAIT)
     kubectl("get boundedruns")
     kubectl("events --for boundedrun/book --types=Warning")
-    kubectl(_LOGS.format(1))
+    kubectl(_LOGS)
 
-    _step("4. The handoff says what is done, what is left, and how to go on.")
+    _step("4. The script is not ended: its call waits. The handoff says for how long, and how to go on.")
     stored = cluster.run_kubectl("get", "boundedrun", "book", "-o=jsonpath={.status.handoff}")
     handoff = Handoff.model_validate_json(stored)
     shown = yaml.safe_dump(handoff.to_json(), sort_keys=False, width=200)
     _show("kubectl get boundedrun book -o jsonpath={.status.handoff}  # shown as YAML", shown)
 
-    _step("5. Raising the limit resumes the run from its checkpoint, on the same ledger.")
+    _step("5. Raising the limit sends that very call. The same process finishes, and repeats nothing.")
     kubectl(handoff.next.removeprefix("kubectl "))
     kubectl(f"wait boundedrun book --for=condition=Succeeded {_WAIT}")
-    kubectl(_LOGS.format(2))
+    kubectl(_LOGS)
     kubectl("get boundedruns")
 
     bill = provider.bill()
