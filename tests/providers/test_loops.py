@@ -84,6 +84,7 @@ HONEST = {
     "new fixes, one failure": lambda n: ("bash", TESTS, "1 failed") if n % 2 else ("edit", {"new": n}, "ok"),
     "a job advances": lambda n: ("status", {}, f"{clock(n)} {n}% done"),
     "rows are loaded": lambda n: ("status", {}, json.dumps({"rows": 100_000 + n * 997, "at": clock(n)})),
+    "bytes are copied": lambda n: ("status", {}, f"{10**9 + n * 4096} bytes"),
     "pages": lambda n: ("fetch", {"page": n}, "saved"),
     "days": lambda n: ("fetch", {"day": f"2026-{1 + n // 28:02}-{1 + n % 28:02}"}, "Error: no data"),
     "records by id": lambda n: ("archive", {"id": an_id()}, '{"ok": true, "error": null}'),

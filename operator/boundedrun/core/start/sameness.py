@@ -10,6 +10,7 @@ import string
 import xxhash
 
 _WORDS = (string.ascii_letters + string.digits + " .-_\\").encode()
+_SHORT_ACTION_BYTES = 128
 _READ_BYTES = 8192
 """Of a longer text, this much at each end is searched. Its middle must repeat exactly."""
 
@@ -21,7 +22,7 @@ _OF_THE_SYSTEM = (
 )
 _OPAQUE = (
     rb"\d{4}-\d\d-\d\d[t ]\d\d:[\d:.,]+|\d\d?:\d\d:\d\d(?:[.,]\d+)?|(?<!:)\d\d:\d\d\b"  # times of day
-    rb"|\d{8,}(?:\.\d+)?\b(?!-)"  # Unix times
+    rb"|(?:1[7-9]|2[01])\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b"  # Unix times
     rb"|[0-9a-f]{8}-[0-9a-f-]{27}|0x[0-9a-f]{6,}|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{6,}\b"
     rb"|(?:req|msg|call|toolu|trace)_\w{6,}|tmp\w{6,}|[a-z]*\d+[a-z]+\d[a-z\d]{8,}"
 )
@@ -44,15 +45,19 @@ _NOT_YET = re.compile(
 
 
 def shape_of(action: bytes, outcome: bytes) -> int:
-    """A hash of the punctuation alone. It is cheap, and exchanges that differ in it are not the same."""
-    return xxhash.xxh3_64_intdigest(action.translate(None, _WORDS) + outcome.translate(None, _WORDS))
+    """A cheap hash, mostly of punctuation. Exchanges that differ in it are not the same."""
+    is_short = len(action) <= _SHORT_ACTION_BYTES
+    outline = _IN_A_FAILED_ACTION.sub(b"", _ends(action)) if is_short else action.translate(None, _WORDS)
+    return xxhash.xxh3_64_intdigest(outline + outcome.translate(None, _WORDS))
 
 
 def gist_of(action: bytes, outcome: bytes) -> int:
     """A hash of all that is not incidental. An id in an action that worked names a new piece of work."""
-    in_action = _IN_A_FAILED_ACTION if _FAILURE.search(_ends(outcome)) else _IN_ANY_ACTION
-    parts = in_action.sub(b"", _ends(action)), _IN_AN_OUTCOME.sub(b"", _ends(outcome))
-    return xxhash.xxh3_64_intdigest(b"\0".join((*parts, _middle(action), _middle(outcome))))
+    did, said = _IN_ANY_ACTION.sub(b"", _ends(action)), _ends(outcome)
+    if (without_ids := _IN_A_FAILED_ACTION.sub(b"", did)) != did and _FAILURE.search(said):
+        did = without_ids
+    parts = did, _IN_AN_OUTCOME.sub(b"", said), _middle(action), _middle(outcome)
+    return xxhash.xxh3_64_intdigest(b"\0".join(parts))
 
 
 def may_be_waiting(action: bytes, outcome: bytes) -> bool:
