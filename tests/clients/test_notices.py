@@ -67,7 +67,7 @@ class Obedient(Attempt):
 
 @pytest.mark.parametrize("name", PLANS)
 def test_it_hands_off_without_knowing_of_us(name, lab, clients):
-    trial = Obedient(Site(None, clients.variables, workspace), lab, name)
+    trial = Obedient(Site(None, clients.variables, workspace, None), lab, name)
     run = trial.start("1h", calls=40)
 
     status = run.wait(lambda status: status["phase"] in ("Exhausted", "Succeeded"), timeout=200)
