@@ -67,6 +67,15 @@ def test_the_resumable_loop(lab):
     assert run.wait(phase="Succeeded") and lab.sim.bill().calls == 3
 
 
+@pytest.mark.slow
+def test_the_parent_and_its_children(lab):
+    [agent] = blocks("docs/tasks/children.md", "python")
+    lab.ladder(worker=["big"])
+    run = lab.run(["python", "-c", agent], children={"env": ["TASK"]})
+
+    assert run.wait(phase="Succeeded") and run.logs() == "parser looks fine\nserver looks fine\n"
+
+
 def test_the_curl_calls(lab):
     [script] = blocks("docs/tasks/agents.md", "sh")
 

@@ -13,9 +13,10 @@ import asyncio
 import os
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 
@@ -23,6 +24,7 @@ __all__ = [
     "AsyncRun",
     "BoundedRunError",
     "Checkpoint",
+    "Child",
     "EpisodeExhausted",
     "Exhausted",
     "Fenced",
@@ -122,6 +124,30 @@ class Receipt:
     """Comes again with each checkpoint until it is named in `ack`."""
 
 
+@dataclass(frozen=True)
+class Child:
+    name: str
+    run: str
+    """The name of its BoundedRun."""
+    phase: str
+    reason: str
+    message: str
+    ended: bool
+    """Whether it has succeeded, or is exhausted or stopped and will stay so."""
+    result: str | None
+    """What it wrote to the file `$BOUNDEDRUN_RESULT`."""
+    done: list[str]
+    remaining: list[str]
+    """From its handoff, if it did not finish."""
+    tokens: int
+    cost_usd: float
+    calls: int
+
+    @property
+    def succeeded(self) -> bool:
+        return self.phase == "Succeeded"
+
+
 def episode(name: str) -> dict[str, str]:
     """Headers that count a model call as a round of this episode: `extra_headers=episode("fix-parser")`."""
     return {"x-boundedrun-episode": name}
@@ -204,6 +230,35 @@ def _items(body: dict[str, Any]) -> list[InboxItem]:
     return [InboxItem(item["id"], item["text"]) for item in body["inbox"]]
 
 
+def _child(body: dict[str, Any]) -> Child:
+    names, spent = (
+        ("name", "run", "phase", "reason", "message", "ended", "result", "done", "remaining"),
+        body["spent"],
+    )
+    return Child(
+        **{name: body[name] for name in names},
+        tokens=spent["tokens"],
+        cost_usd=spent["costUSD"],
+        calls=spent["calls"],
+    )
+
+
+def _child_request(
+    name: str, goal: str, env: Mapping[str, str] | None, roles: Sequence[str] | None, **budget: float | None
+) -> dict[str, Any]:
+    if isinstance(roles, str):
+        raise Rejected("`roles` must be a list of strings, not one string")
+    given = {key: limit for key, limit in budget.items() if limit is not None}
+    chosen = None if roles is None else list(roles)
+    return {"name": name, "goal": goal, "budget": given, "env": dict(env or {}), "roles": chosen}
+
+
+def _polls() -> Iterator[float]:
+    yield from (0.1, 0.2, 0.4, 0.8)
+    while True:
+        yield random.uniform(1, 2)
+
+
 class Run(_Client):
     def __enter__(self) -> Self:
         self._http = httpx.Client(**self._options)
@@ -235,6 +290,34 @@ class Run(_Client):
             step=step, done=done, remaining=remaining, blocker=blocker, state=state, ack=ack
         )
         return self._took_receipt(request, self.request("PUT", "/run/checkpoint", **request))
+
+    def start_child(
+        self,
+        name: str,
+        goal: str = "",
+        *,
+        cost_usd: float,
+        tokens: int | None = None,
+        calls: int | None = None,
+        wall_seconds: float | None = None,
+        attempts: int | None = None,
+        env: Mapping[str, str] | None = None,
+        roles: Sequence[str] | None = None,
+    ) -> Child:
+        """Runs this pod again on part of this budget. Asking twice finds the same child."""
+        budget = {"costUSD": cost_usd, "tokens": tokens, "calls": calls, "wallTime": wall_seconds}
+        body = _child_request(name, goal, env, roles, **budget, attempts=attempts)
+        return _child(self.request("POST", "/run/children", json=body))
+
+    def child(self, name: str) -> Child:
+        return _child(self.request("GET", f"/run/children/{quote(name, safe='')}"))
+
+    def wait_for(self, name: str) -> Child:
+        """Returns once the child has ended, whether or not it succeeded."""
+        polls = _polls()
+        while not (child := self.child(name)).ended:
+            time.sleep(next(polls))
+        return child
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         waits = iter(_WAITS)
@@ -277,6 +360,32 @@ class AsyncRun(_Client):
             step=step, done=done, remaining=remaining, blocker=blocker, state=state, ack=ack
         )
         return self._took_receipt(request, await self.request("PUT", "/run/checkpoint", **request))
+
+    async def start_child(
+        self,
+        name: str,
+        goal: str = "",
+        *,
+        cost_usd: float,
+        tokens: int | None = None,
+        calls: int | None = None,
+        wall_seconds: float | None = None,
+        attempts: int | None = None,
+        env: Mapping[str, str] | None = None,
+        roles: Sequence[str] | None = None,
+    ) -> Child:
+        budget = {"costUSD": cost_usd, "tokens": tokens, "calls": calls, "wallTime": wall_seconds}
+        body = _child_request(name, goal, env, roles, **budget, attempts=attempts)
+        return _child(await self.request("POST", "/run/children", json=body))
+
+    async def child(self, name: str) -> Child:
+        return _child(await self.request("GET", f"/run/children/{quote(name, safe='')}"))
+
+    async def wait_for(self, name: str) -> Child:
+        polls = _polls()
+        while not (child := await self.child(name)).ended:
+            await asyncio.sleep(next(polls))
+        return child
 
     async def request(self, method: str, path: str, **options: Any) -> Any:
         waits = iter(_WAITS)

@@ -29,6 +29,7 @@ from boundedrun.controller.recording import api_service
 from boundedrun.controller.recording.recorder import Recorder
 from boundedrun.controller.runs import waitlist
 from boundedrun.controller.runs.admission import Gate
+from boundedrun.controller.runs.children import Families
 from boundedrun.controller.runs.cleanup import Cleanup
 from boundedrun.controller.runs.gateways import Gateways
 from boundedrun.controller.runs.index import RunIndex
@@ -76,7 +77,9 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
     outbox = Outbox(fleet, records, metrics.registry)
     outbox.on_queued = Courier(kube, fleet, outbox, tasks).take
     expiry = Expiry(kube, settings.retention())
-    runs = RunIndex(queue, metrics, books, partial(RunReconciler, kube, jobs, gate, gateways, outbox, expiry))
+    families = Families(kube, records, books.holders, queue)
+    reconciler = partial(RunReconciler, kube, jobs, gate, gateways, outbox, expiry, families)
+    runs = RunIndex(queue, metrics, books, families, reconciler)
     metrics.runs, runs.on_waiting = runs.__iter__, lambda run: probes.hurry(run.spec.ladder)
     probes.awaited_ladders = lambda: {run.spec.ladder for run in runs if run.status.waiting_since}
     if recorder := Recorder(kube, metrics.registry, tasks) if settings.history == "true" else None:

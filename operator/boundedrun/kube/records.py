@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from boundedrun.api.fields import GROUP, Json, Model
 from boundedrun.api.run import BoundedRun
-from boundedrun.core.routing.independence import Change
+from boundedrun.core.routing.independence import Change, change_of
 from boundedrun.kube.client import Kube
 from boundedrun.kube.documents import Record, T, Unreadable, record_data
 from boundedrun.kube.errors import ignoring
@@ -55,7 +55,8 @@ class Records:
         return readable
 
     def change_of(self, run: BoundedRun) -> Record[Change] | None:
-        return self.open(Change, f"{run.metadata.namespace}/{run.spec.change}") if run.spec.change else None
+        change = change_of(run)
+        return self.open(Change, f"{run.metadata.namespace}/{change}") if change else None
 
     def _metadata(self, model: type[Model], subject: str) -> Json:
         kind = model.__name__.lower()

@@ -32,7 +32,9 @@ def command(cluster: Cluster, name: str, output: str | None) -> None:
             use["costUSD"] = units.to_usd(use["picoUSD"])
             use["savedUSD"] = units.to_usd(use["savedPicoUSD"])
         unconfirmed = Amount.of(run.status.ledger.unconfirmed).pico
-        record["confirmedCostUSD"] = units.to_usd(max(ledger.spent(run.status.ledger).pico - unconfirmed, 0))
+        record["confirmedCostUSD"] = units.to_usd(
+            max(ledger.own_spend(run.status.ledger).pico - unconfirmed, 0)
+        )
         record["unconfirmedCostUSD"] = units.to_usd(unconfirmed)
         emit(record, output)
     else:

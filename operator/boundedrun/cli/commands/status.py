@@ -21,7 +21,7 @@ from boundedrun.cli.views.run import view
 @output_option()
 @cluster_options
 def command(cluster: Cluster, name: str, watch: bool, output: str | None) -> None:
-    """Show a run's phase, a bar for each ceiling, its checkpoint, and how each start ended."""
+    """Show a run's phase, a bar for each ceiling, its children, its checkpoint, and how each start ended."""
     if not watch:
         _print(runs.fetch(cluster, name), cluster, output)
     elif output or not parts.console().is_terminal:
@@ -35,7 +35,7 @@ def _print(raw: Json, cluster: Cluster, output: str | None) -> None:
     if output:
         emit(raw, output)
         return
-    parts.show(view(run, now, parts.console().width))
+    parts.show(view(run, now, parts.console().width, runs.descendants(cluster, run)))
     if lines := run_state.advice(run, cluster, now):
         click.echo("\n".join(["", *lines]))
 
@@ -58,6 +58,7 @@ def _redraw(watch: Watch, cluster: Cluster) -> None:
     console = parts.console()
     with Live(console=console, auto_refresh=False, transient=True) as live:
         while not run_state.is_at_rest(watch.run):
-            live.update(view(watch.run, time.time(), console.width), refresh=True)
+            children = runs.descendants(cluster, watch.run)
+            live.update(view(watch.run, time.time(), console.width, children), refresh=True)
             watch.wait(1)
     _print(watch.raw, cluster, None)

@@ -46,7 +46,7 @@ class Gate:
         if ladder is None:
             return run.status.safeguards.independence
         rivals = {rival for role in run.spec.roles for rival in independence.rivals(ladder.spec, role)}
-        is_in_force = rivals if run.spec.change else rivals.intersection(run.spec.roles)
+        is_in_force = rivals if independence.change_of(run) else rivals.intersection(run.spec.roles)
         return ladder.spec.independence if is_in_force else "NotApplicable"
 
     def forecast(self, run: BoundedRun, now: float) -> Booked:

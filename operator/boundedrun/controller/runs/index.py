@@ -11,6 +11,7 @@ from boundedrun.api.fields import Json
 from boundedrun.api.run import BoundedRun
 from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.controller.metrics import Metrics
+from boundedrun.controller.runs.children import Families
 from boundedrun.controller.runs.reconciler import RunReconciler
 from boundedrun.controller.workqueue import Item, WorkQueue
 from boundedrun.core.accounts import owners
@@ -20,12 +21,18 @@ log = logging.getLogger(__name__)
 
 class RunIndex:
     def __init__(
-        self, queue: WorkQueue, metrics: Metrics, books: Bookkeeper, new: Callable[[Json], RunReconciler]
+        self,
+        queue: WorkQueue,
+        metrics: Metrics,
+        books: Bookkeeper,
+        families: Families,
+        new: Callable[[Json], RunReconciler],
     ) -> None:
         self.on_waiting: Callable[[BoundedRun], None] = lambda _: None
         self.on_event: Callable[[Json, str | None], None] = lambda raw, kind: None
         """Told of each event of the watch. Its kind is None while kopf is listing."""
         self._queue, self._metrics, self._books, self._new = queue, metrics, books, new
+        self._families = families
         self._reconcilers: dict[str, RunReconciler] = {}
 
     def __contains__(self, uid: str) -> bool:
@@ -47,8 +54,10 @@ class RunIndex:
             self.forget(uid)
             return
         self._books.see(reconciler.document)
+        self._families.see(reconciler.run)
         self._queue.add(uid, Item(name, partial(self._pass, uid, reconciler), reconciler.priority))
         if gone:
+            self._families.see_deleted(reconciler.run)
             self._books.forget(uid, is_deleted=True)
             self.forget(uid)
         elif reconciler.run.status.waiting_since:
@@ -59,7 +68,8 @@ class RunIndex:
         self._metrics.forget(uid)
 
     def _retire(self, uid: str) -> None:
-        self._reconcilers.pop(uid, None)
+        if reconciler := self._reconcilers.pop(uid, None):
+            self._families.forget(reconciler.document.raw)
         self._books.forget(uid)
         self._queue.remove(uid)
 

@@ -11,6 +11,7 @@ from boundedrun.controller.runs.index import RunIndex
 from boundedrun.controller.workqueue import WorkQueue
 from boundedrun.core import conditions
 from boundedrun.core.routing.gate import NotAdmitted
+from boundedrun.core.routing.independence import change_of
 from boundedrun.core.run import phases
 from boundedrun.kube.documents import Unreadable
 from boundedrun.runtime.tasks import nap
@@ -60,7 +61,7 @@ class _Forecast:
         spec = run.spec
         if run.status.provenance.claims:
             return self._gate.check_ladder(run, self._now)
-        asks = (spec.ladder, tuple(spec.roles), tuple(spec.upstreams), spec.fallback, spec.change)
+        asks = (spec.ladder, tuple(spec.roles), tuple(spec.upstreams), spec.fallback, change_of(run))
         if (key := (run.metadata.namespace, *asks)) not in self._verdicts:
             self._verdicts[key] = self._gate.check_ladder(run, self._now)
         return self._verdicts[key]

@@ -6,11 +6,19 @@ from boundedrun.core.budget.amount import NOTHING, UNLIMITED, Amount, total
 
 
 def spent(ledger: Ledger, *, without: str = "") -> Amount:
-    """The least that has been spent: replicas may not have flushed it all."""
+    """The least that has been spent: replicas may not have flushed it all, nor children have ended."""
+    own = own_spend(ledger, without=without)
+    return own.plus(account.spent(ledger.children)) if ledger.children else own
+
+
+def own_spend(ledger: Ledger, *, without: str = "") -> Amount:
+    """The same, for the run's own calls alone."""
     used = [Amount.of(grant.used) for grant in ledger.grants if grant.id != without]
-    return total(
-        [Amount.of(ledger.settled), *used, account.spent(ledger.children) if ledger.children else NOTHING]
-    )
+    return total([Amount.of(ledger.settled), *used])
+
+
+def has_children_under_way(ledger: Ledger) -> bool:
+    return bool(ledger.children and ledger.children.bookings)
 
 
 def committed(ledger: Ledger, *, without: str = "") -> Amount:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from boundedrun.api.fields import Model
 from boundedrun.api.ladder import LadderSpec
 from boundedrun.api.ledger import MAX_CLAIMS, ModelClaim
+from boundedrun.api.run import BoundedRun
 from boundedrun.core.routing.model_names import may_be_same
 
 
@@ -19,6 +20,11 @@ class Change(Model):
     """The claims that all runs with one `spec.change` in a namespace share."""
 
     claims: list[ModelClaim] = []
+
+
+def change_of(run: BoundedRun) -> str | None:
+    """The name of the record that the run shares. A run with children has one, so that they share it."""
+    return run.spec.change or (f"children-of-{run.metadata.uid}" if run.spec.children else None)
 
 
 def rivals(ladder: LadderSpec, role: str) -> frozenset[str]:

@@ -1,0 +1,1 @@
+"""Child runs: asking for one, making it, and keeping it within its parent."""
