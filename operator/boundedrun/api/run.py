@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, WithJsonSchema
 
 from boundedrun.api.account import Amounts
+from boundedrun.api.children import Children
 from boundedrun.api.fields import GROUP, Clipped, Conditions, Line, Metadata, Model, Paragraph, Time, Word
 from boundedrun.api.ledger import Ledger, Provenance
 from boundedrun.api.progress import MAX_NOTICES, Notice, Todos
@@ -398,7 +399,7 @@ class RunStatus(Model):
     conditions: Conditions = []
     """`Succeeded`, `Exhausted`, `Paused`, `Admitted`, and kstatus's `Ready`, `Reconciling` and `Stalled`."""
     spent: Spent = Field(default_factory=Spent)
-    """What the run has used."""
+    """What the run has used, with its children that have ended."""
     columns: Columns | None = None
     """Spend against budget, for `kubectl get`."""
     checkpoint: Checkpoint | None = None
@@ -435,6 +436,8 @@ class RunStatus(Model):
     """How many pods the cluster has taken away since the last resume."""
     outages: int = 0
     """How many starts in a row ended because no rung could serve a call."""
+    children: Children | None = None
+    """With `spec.children`: how many have been asked for, and those that have yet to be made."""
     waiting_since: Time | None = None
     """When the run began to wait for its ladder."""
     queued_since: Time | None = None

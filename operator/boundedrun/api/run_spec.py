@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, model_va
 from boundedrun import presets
 from boundedrun.api import units
 from boundedrun.api.account import Parent
+from boundedrun.api.children import ChildPolicy
 from boundedrun.api.fields import (
     Dollars,
     Duration,
@@ -236,6 +237,10 @@ def _needs_template(field: str, why: str) -> Rule:
 _RULES = [
     Rule("has(self.template) == has(oldSelf.template)", "cannot be added or removed", ".template"),
     _needs_template("verify", "the check runs in a pod like the agent's"),
+    _needs_template("children", "a child runs its parent's pod"),
+    Rule(
+        "has(self.children) == has(oldSelf.children)", "cannot be added or removed: set its max", ".children"
+    ),
     _needs_template("workspace", "only the run's own pods can mount it"),
     Rule("!has(self.template) || !has(self.exit)", "is only for a run with no template", ".exit"),
     _fixed("verify", "a run must pass the check that it began with"),
@@ -327,6 +332,8 @@ class RunSpec(Model):
     """How long to wait for a ladder, a live rung, or a pod that cannot start."""
     queue_timeout: PositiveSpan = 86400
     """How long to wait for quota, a slot, a queue such as Kueue, or a node."""
+    children: ChildPolicy | None = None
+    """Lets the agent start child runs on part of its budget. It cannot be added or removed later."""
     parent: Parent | None = None
     """Set by the operator on a batch's items and a run's children, which book their budgets from it."""
     grace_period: Span = 30
@@ -351,6 +358,10 @@ class RunSpec(Model):
     @property
     def needs_ladder(self) -> bool:
         return bool(self.roles or self.upstreams)
+
+    @property
+    def is_child(self) -> bool:
+        return self.parent is not None and self.parent.kind == "BoundedRun"
 
     @property
     def is_item(self) -> bool:

@@ -108,7 +108,9 @@ class Metrics(Collector):
         )
         now = time.time()
         for run in self.runs():
-            if run.spec.is_item:  # Its batch raises one alert for them all.
+            if (
+                run.spec.parent
+            ):  # Its batch raises one alert for all items, and its parent answers for a child.
                 continue
             status, who = run.status, [run.metadata.namespace, run.metadata.name]
             if status.phase == "Exhausted" and ACKNOWLEDGED not in run.metadata.annotations:

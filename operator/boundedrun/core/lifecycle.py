@@ -5,6 +5,7 @@ from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun, Limit
 from boundedrun.core.budget import exhaustion, ledger, spend
 from boundedrun.core.budget.amount import NOTHING, Amount
+from boundedrun.core.children import parenting
 from boundedrun.core.handoff import briefing, inbox
 from boundedrun.core.routing.gate import NotAdmitted
 from boundedrun.core.run import checkpoints, phases, size
@@ -21,6 +22,7 @@ def advance(run: BoundedRun, facts: Facts) -> None:
         ledger.forfeit(status.ledger, grant)
     if status.phase != "Succeeded":
         _move(run, facts)
+    parenting.keep_account(run)
 
     status.observed_generation = run.metadata.generation
     phases.describe(run, facts)
@@ -45,7 +47,7 @@ def asks_for_budget(run: BoundedRun, now: float) -> bool:
 def may_still_spend(run: BoundedRun, clock: Clock) -> bool:
     """Whether a stopped run can still spend, through a grant, a child or a summary that is due."""
     status = run.status
-    if status.ledger.grants or (status.ledger.children and status.ledger.children.bookings):
+    if status.ledger.grants or ledger.has_children_under_way(status.ledger):
         return True
     if not (run.spec.summarizes and status.exhaustion) or (status.summary and status.summary.written_by):
         return False

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from pydantic import ValidationError
 
+from boundedrun.api.children import ROOT_UID
 from boundedrun.api.fields import Json
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client.cluster import Cluster
@@ -37,6 +38,15 @@ def parse(raw: Json) -> BoundedRun:
 
 def get(cluster: Cluster, name: str) -> BoundedRun:
     return parse(fetch(cluster, name))
+
+
+def descendants(cluster: Cluster, run: BoundedRun) -> list[BoundedRun]:
+    """All the runs of the tree that this one is in, if it has children and the user may list runs."""
+    if run.status.children and run.status.children.asked:
+        root = run.metadata.labels.get(ROOT_UID, run.metadata.uid)
+        with ignoring(403):
+            return [parse(raw) for raw in cluster.items(cluster.runs(), labelSelector=f"{ROOT_UID}={root}")]
+    return []
 
 
 def edit(cluster: Cluster, name: str, change: Callable[[BoundedRun], Json]) -> tuple[BoundedRun, BoundedRun]:

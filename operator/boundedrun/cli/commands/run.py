@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from boundedrun.api.children import MAX_CHILDREN
 from boundedrun.api.fields import Json
 from boundedrun.cli.client.cluster import Cluster, cluster_options
 from boundedrun.cli.errors import Misuse
@@ -20,7 +21,7 @@ from boundedrun.cli.options.pairs import pairs_option
 from boundedrun.cli.options.pause import pause_option
 from boundedrun.cli.options.pod_flags import PodFlags
 from boundedrun.cli.options.provider_keys import key_option
-from boundedrun.cli.steering import creation, new_run
+from boundedrun.cli.steering import child_run, creation, new_run
 from boundedrun.cli.steering.follow import follow_to_the_end
 from boundedrun.cli.steering.new_run import Flags
 from boundedrun.cli.views.output import emit, note, output_option
@@ -50,6 +51,18 @@ _RUNS_AS_ANOTHER_USER = (
 @click.option("--workspace", metavar="SIZE", help="A volume that outlasts starts, such as 1Gi.")
 @click.option(
     "-e", "--env", multiple=True, metavar="NAME[=VALUE]", help="A variable for the agent. May be repeated."
+)
+@click.option(
+    "--children",
+    type=click.IntRange(1, MAX_CHILDREN),
+    metavar="COUNT",
+    help="Let it start this many child runs.",
+)
+@click.option(
+    "--child-env",
+    multiple=True,
+    metavar="NAME",
+    help="A variable that it may set for a child. May be repeated.",
 )
 @pairs_option("-l", "--label", "labels", metavar="KEY=VALUE", help="A label for the run and its pods.")
 @pairs_option("--annotation", "annotations", metavar="KEY=VALUE", help="An annotation for the same.")
@@ -100,12 +113,17 @@ def command(
 
     --cost is enough: the other ceilings are derived from it, printed and declared.
 
+    Inside a run's pod, with no --image, it starts a child of that run and prints the child's result.
+
     Exits 0 if the run succeeds, 3 if it is exhausted and 4 if it is stopped.
     On a terminal, it asks whether to extend a run that has paused.
     Ctrl-C leaves a cluster's run going, and stops a local one, which `resume --local` continues.
     """
     pod = PodFlags(**{field.name: given.pop(field.name) for field in fields(PodFlags)})
     flags, follows = Flags(**given, pod=pod), not (detach or (output and not dry_run))
+    if child_run.is_wanted(cluster, flags):
+        child_run.start(flags, amounts, detach=detach, output=output, has_more=bool(files or keys or dry_run))
+        return
     found = local_files.read(files, keys, flags.ladder) if cluster.local and files else None
     has_manifest = bool(found and found.run)
     if not has_manifest:
@@ -144,6 +162,7 @@ def _check(flags: Flags, local: bool, files: bool, keys: bool, follows: bool, ha
         "--annotation.": has_manifest and any(in_the_manifest),
         "Give the agent's command after --, or name one with --agent.": local
         and not (flags.program or has_manifest),
+        "--child-env needs --children.": flags.child_env and not flags.children,
         "--agent needs --goal, which is the agent's prompt.": flags.agent and not (flags.goal or "").strip(),
         local_files.NEEDS_A_LADDER: local and not files,
         "A local run goes on only while it is followed. Leave out --detach and -o.": local and not follows,

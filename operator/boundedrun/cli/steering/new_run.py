@@ -38,6 +38,8 @@ class Flags:
     agent: str | None = None
     record: bool = False
     pause: str | None = None
+    children: int | None = None
+    child_env: Sequence[str] = ()
 
     @property
     def program(self) -> str | None:
@@ -101,6 +103,7 @@ def manifest(flags: Flags, amounts: Mapping[str, int], env: Mapping[str, str]) -
         "ladder": flags.ladder,
         "roles": flags.wanted_roles,
         "aliases": dict(flags.aliases),
+        "children": flags.children and _present({"max": flags.children, "env": list(flags.child_env)}),
         "verify": check(flags),
         "record": "Content" if flags.record else None,
         "workspace": flags.workspace and {"size": flags.workspace},

@@ -1,6 +1,6 @@
 """All of a run on one screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -11,7 +11,7 @@ from boundedrun.api.ledger import ModelUse
 from boundedrun.api.run import ACKNOWLEDGED, BoundedRun, Checkpoint
 from boundedrun.api.units import count
 from boundedrun.cli.steering import run_state
-from boundedrun.cli.views import budget
+from boundedrun.cli.views import budget, family
 from boundedrun.cli.views.escape import escape
 from boundedrun.cli.views.parts import ago, grid, roughly, section, text
 from boundedrun.core.budget import spend
@@ -22,12 +22,13 @@ _ITEMS, _ITEM_LENGTH, _CHECK_LINES = 3, 200, 8
 _OUTCOME_COLOURS = {"Completed": "green", "Stopped": "yellow", "Evicted": "yellow"}
 
 
-def view(run: BoundedRun, now: float, width: int) -> Group:
+def view(run: BoundedRun, now: float, width: int, descendants: Sequence[BoundedRun] = ()) -> Group:
     spent = section("Budget", budget.bars(run, now, width), budget.forecast(run, now))
     return Group(
         grid(_facts(run, now)),
         spent,
         *_spending(run, now),
+        *family.tree(run, descendants),
         *_progress(run, now),
         *_starts(run, now),
         *_failed_check(run),

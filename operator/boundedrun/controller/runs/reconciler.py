@@ -21,6 +21,7 @@ from boundedrun.controller.jobs.manager import JobManager, JobState
 from boundedrun.controller.notifications.outbox import Outbox
 from boundedrun.controller.runs import token_secret
 from boundedrun.controller.runs.admission import Gate
+from boundedrun.controller.runs.children import Families
 from boundedrun.controller.runs.gateways import Gateways
 from boundedrun.controller.workqueue import Priority
 from boundedrun.core import lifecycle
@@ -51,11 +52,13 @@ class RunReconciler:
         gateways: Gateways,
         outbox: Outbox,
         expiry: Expiry,
+        families: Families,
         raw: Json,
     ) -> None:
         self.document = run_status(kube, raw)
         self._kube, self._jobs, self._gate, self._gateways = kube, jobs, gate, gateways
         self._events, self._outbox, self._expiry = EventRecorder(kube, "BoundedRun"), outbox, expiry
+        self._families = families
         self._launch_error: ApiError | None = None
         self._has_published_token = False
         self._budgets: list[budget_changes.Version] = []
@@ -113,6 +116,7 @@ class RunReconciler:
         try:
             await acknowledgement.renew(self._kube, RUNS, run, before)
             await self._apply(run, job, clock)
+            await self._families.tend(self.document, clock)
         finally:
             await self._events.post(run.metadata, due_events.for_run(run, clock.now))
             await self._outbox.announce(self.document, run.spec.ladder, news.of_run(run))

@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 from boundedrun.api.ledger import Grant, Ledger
 from boundedrun.api.reasons import Exhaustion
+from boundedrun.core.budget import account
 from boundedrun.core.budget import ledger as rules
 from boundedrun.core.budget.amount import NOTHING, Amount
 from boundedrun.core.budget.grant_size import GrantSize
 
 SMALLEST_CAP = 16
 """The lowest output cap that providers accept."""
+
+USEFUL_CAP = 1024
 
 CROWDED_PART = 4
 """Once holds take a quarter of a limit, they are kept small, to leave room for calls that are yet to come."""
@@ -74,6 +77,8 @@ class LocalLedger:
         """`prefix` begins the ids of this local ledger's grants, and no other's."""
         self._replica, self._prefix, self._grants = replica, prefix, 0
         self.budget = self.kept_back = self._spent_elsewhere = self._committed_elsewhere = NOTHING
+        self.lent = NOTHING
+        """What the run's children have booked."""
         self.others_wait = False
         self._size = GrantSize()
         self._begin_grant(used=NOTHING)
@@ -97,6 +102,7 @@ class LocalLedger:
         self.budget, self.kept_back = Amount.of(ledger.budget), Amount.of(ledger.kept_back)
         self._spent_elsewhere = rules.spent(ledger, without=self.grant_id)
         self._committed_elsewhere = rules.committed(ledger, without=self.grant_id)
+        self.lent = account.booked(ledger.children) if ledger.children else NOTHING
         self.others_wait = any(grant.waiting for grant in ledger.grants if grant.id != self.grant_id)
         self._spendable = self.budget.minus(self.kept_back).minus(self._spent_elsewhere)
         self._grantable = self.budget.minus(self.kept_back).minus(self._committed_elsewhere)
@@ -118,6 +124,13 @@ class LocalLedger:
     def plan(self, ask: Ask) -> Hold | Short:
         """The hold for this dispatch, with its cap lowered to what is left."""
         left = self.left.plus(self.kept_back) if ask.may_use_kept_back else self.left
+        if self.lent != NOTHING:  # A child may take hours, so a lower cap that is still useful beats waiting.
+            useful = ask._replace(least_cap=max(ask.least_cap, USEFUL_CAP))
+            if isinstance(plan := self._plan_within(useful, left.minus(self.lent)), Hold):
+                return plan
+        return self._plan_within(ask, left)
+
+    def _plan_within(self, ask: Ask, left: Amount) -> Hold | Short:
         cap, capped_by = ask.cap, None
         for index, (fixed, each, room) in enumerate(zip(ask.fixed, ask.each, left, strict=True)):
             if fixed + each * cap <= room:
@@ -168,7 +181,8 @@ class LocalLedger:
         limit, waiting = self.used.plus(self.held), None
         for hold in wanted:
             if not limit.plus(hold.amount).within(self._room_for(hold)):
-                waiting = "calls in flight hold the rest of the budget"
+                holders = "calls in flight" if self.lent == NOTHING else "children and calls in flight"
+                waiting = f"{holders} hold the rest of the budget"
                 break
             limit = limit.plus(hold.amount)
         if spare and not waiting and not self.others_wait:

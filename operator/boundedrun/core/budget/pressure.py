@@ -1,10 +1,9 @@
 """Whether a tighter bound on a call's input is worth the trouble of getting one."""
 
 from boundedrun.core.budget.amount import Amount
-from boundedrun.core.budget.local_ledger import REASONS, SMALLEST_CAP, Ask, Hold, Short
+from boundedrun.core.budget.local_ledger import REASONS, SMALLEST_CAP, USEFUL_CAP, Ask, Hold, Short
 
 _WORTHWHILE_PART = 5
-USEFUL_CAP = 1024
 _MOST_LEFT_UNUSED_PART = 10
 
 

@@ -14,7 +14,7 @@ _NOTABLE_STEP = 4
 
 def explain(run: BoundedRun) -> list[str]:
     notes = run.status.provenance.spending
-    return list(_sentences(notes, ledger.spent(run.status.ledger).pico)) if notes else []
+    return list(_sentences(notes, ledger.own_spend(run.status.ledger).pico)) if notes else []
 
 
 def _sentences(notes: Spending, total: int) -> Iterator[str]:

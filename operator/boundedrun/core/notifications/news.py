@@ -38,9 +38,9 @@ class News(Model):
 
 
 def of_run(run: BoundedRun) -> News | None:
-    """An item makes no news, since its batch does for them all."""
+    """An item or a child makes no news, since its batch or parent does for them all."""
     history = run.status.history
-    return None if run.spec.is_item else _of(run, run.spec.goal, history[-1].ended_at if history else 0)
+    return None if run.spec.parent else _of(run, run.spec.goal, history[-1].ended_at if history else 0)
 
 
 def of_batch(batch: BoundedBatch) -> News | None:

@@ -75,7 +75,9 @@ def _succeeded_without_a_call(run: BoundedRun) -> bool:
     status, record = run.status, run.status.provenance
     if not (run.spec.roles and status.start and status.start.outcome == "Completed"):
         return False
-    may_have_called = status.ledger.grants or status.ledger.unconfirmed
+    may_have_called = (
+        status.ledger.grants or status.ledger.unconfirmed or (status.children and status.children.asked)
+    )
     was_refused = record.refused_calls or record.last_error
     was_served = any(use.role != UPSTREAM for use in record.models)
     return not (may_have_called or was_refused or was_served)

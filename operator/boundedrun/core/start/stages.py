@@ -12,7 +12,7 @@ from boundedrun.api.run import (
     VerifyResult,
 )
 from boundedrun.api.run_spec import Verify
-from boundedrun.core.budget import exhaustion, spend
+from boundedrun.core.budget import exhaustion, ledger, spend
 from boundedrun.core.start import external, outcomes, pause, verify_pod
 from boundedrun.core.start.facts import Clock, Facts, PodStatus
 from boundedrun.core.start.outcomes import Ending
@@ -67,10 +67,12 @@ def follow(run: BoundedRun, start: Start, facts: Facts) -> None:
     elif not facts.reported and run.spec.needs_ladder and not start.hit:
         return
     elif not run.status.ledger.grants or facts.clock.passed((start.exited_at or 0) + _LAST_FLUSH_SECONDS):
-        if outcomes.should_verify(run, start):
-            start.verify_created_at = facts.clock.now
-        else:
+        if not outcomes.should_verify(run, start):
             outcomes.record(run, start, outcomes.without_verify(start), facts)
+        elif not ledger.has_children_under_way(
+            run.status.ledger
+        ):  # One could change the work under the check.
+            start.verify_created_at = facts.clock.now
 
 
 def verify_is_late(check: Verify, pod: PodStatus, clock: Clock) -> bool:

@@ -52,6 +52,17 @@ def json_response(body: Json, headers: dict[str, str] | None = None) -> web.Resp
     return web.Response(body=orjson.dumps(body), content_type="application/json", headers=headers)
 
 
+async def take_turn(caller: Caller) -> None:
+    """Paces the requests that an agent can make us send to the API server."""
+    wait = caller.writes.reserve(time.monotonic(), _WAIT_FOR_A_WRITE_SECONDS)
+    if wait is None:
+        raise refusals.too_many(
+            f"more than {WRITES_PER_SECOND} checkpoints, rounds and requests about children a second"
+        )
+    if wait:
+        await asyncio.sleep(wait)
+
+
 async def write_status(caller: Caller, change: Callable[[BoundedRun, Start], R], *, fresh: bool = False) -> R:
     """A write on the agent's behalf: paced, and fenced by its token inside the compare-and-swap."""
 
@@ -63,11 +74,7 @@ async def write_status(caller: Caller, change: Callable[[BoundedRun, Start], R],
         _check_room(run, caller.run)
         return result
 
-    wait = caller.writes.reserve(time.monotonic(), _WAIT_FOR_A_WRITE_SECONDS)
-    if wait is None:
-        raise refusals.too_many(f"more than {WRITES_PER_SECOND} checkpoints and episode rounds a second")
-    if wait:
-        await asyncio.sleep(wait)
+    await take_turn(caller)
     try:
         return await caller.document.update(fenced, fresh=fresh)
     except ApiError:
@@ -78,7 +85,7 @@ async def get_run(caller: Caller, _: bytes) -> web.StreamResponse:
     run, start, local_ledger = caller.run, caller.start, caller.ledger.local_ledger
     if start is None:
         raise refusals.unauthorized()
-    status, left = run.status, local_ledger.left
+    status, left = run.status, local_ledger.left.minus(local_ledger.lent)
     seconds_left = status.ledger.wall_seconds - spend.wall_seconds(run, time.time())
     checkpoint = status.checkpoint or Checkpoint()
     answer = {
@@ -107,7 +114,7 @@ async def get_run(caller: Caller, _: bytes) -> web.StreamResponse:
 
 
 async def put_checkpoint(caller: Caller, body: bytes) -> web.StreamResponse:
-    sent = _decode(body, _CheckpointBody.model_validate, "checkpoint", "object")
+    sent = decode(body, _CheckpointBody.model_validate, "checkpoint", "object")
     expected = _expected_sequence(caller.headers.get("If-Match"))
     new = Checkpoint(
         digest=hashlib.sha256(body).hexdigest()[:16],
@@ -170,7 +177,7 @@ async def take_round(caller: Caller, name: str) -> Callable[[], None]:
 
 async def put_baseline(caller: Caller, body: bytes) -> web.StreamResponse:
     """Takes the digests of the protected paths. The first stands, and comes before the agent runs."""
-    digests = _decode(body, _DIGESTS.validate_python, "baseline", "list of digests")
+    digests = decode(body, _DIGESTS.validate_python, "baseline", "list of digests")
 
     def keep_first(run: BoundedRun, _: Start) -> None:
         if run.status.baseline is None and run.spec.verify and len(digests) == len(run.spec.verify.protect):
@@ -189,12 +196,13 @@ def _check_room(draft: BoundedRun, stored: BoundedRun) -> None:
         )
 
 
-def _decode(body: bytes, validate: Callable[[object], R], what: str, shape: str) -> R:
+def decode(body: bytes, validate: Callable[[object], R], what: str, shape: str) -> R:
     try:
         return validate(json.loads(body.decode("utf-8-sig"), parse_constant=_refuse_constant))
     except ValidationError as error:
         first = error.errors()[0]
-        cause = f"$.{first['loc'][0]}: {first['msg']}" if first["loc"] else f"it must be a JSON {shape}"
+        place = ".".join(map(str, first["loc"][: 2 if first["loc"][:1] == ("budget",) else 1]))
+        cause = f"$.{place}: {first['msg']}" if first["loc"] else f"it must be a JSON {shape}"
         raise refusals.invalid(f"the {what} is not valid: {cause}") from None
     except ValueError as error:
         is_cut = isinstance(error, json.JSONDecodeError) and error.pos == len(error.doc)

@@ -16,7 +16,7 @@ from boundedrun.api.run import MAX_CHECKPOINT_BYTES
 from boundedrun.gateway import refusals
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.call.open_call import OpenCall
-from boundedrun.gateway.http import gemini_routes, model_list, run_routes
+from boundedrun.gateway.http import child_routes, gemini_routes, model_list, run_routes
 from boundedrun.gateway.http.model_routes import call_model, count_tokens
 from boundedrun.gateway.http.upstream_routes import call_upstream
 from boundedrun.gateway.inbound import LONGEST_SECONDS, Inbound
@@ -69,6 +69,10 @@ class Server:
             ("GET", "/run"): _Route(run_routes.get_run),
             ("PUT", "/run/checkpoint"): _Route(run_routes.put_checkpoint, limit=MAX_CHECKPOINT_BYTES),
             ("PUT", "/run/baseline"): _Route(run_routes.put_baseline, limit=MAX_CHECKPOINT_BYTES),
+            ("POST", "/run/children"): _Route(
+                partial(child_routes.start_child, self._sessions.kube), limit=child_routes.LARGEST_REQUEST
+            ),
+            ("GET", "/run/children/{name}"): _Route(partial(child_routes.get_child, self._sessions.kube)),
             ("*", "/upstream/{path:.+}"): _Route(partial(call_upstream, services), is_call=True),
         }
         for each in PROTOCOLS.values():

@@ -63,7 +63,7 @@ class Sessions:
         on_exit: Callable[[], None],
     ) -> None:
         self.informer = Informer(kube, RUNS, self._on_run, slim=_slim)
-        self._kube, self._records, self._tasks, self._replica = kube, records, tasks, replica
+        self.kube, self._records, self._tasks, self._replica = kube, records, tasks, replica
         self._on_change, self._on_exit = on_change, on_exit
         self._memory = memory
         self._missed_at: dict[Bearer, float] = {}
@@ -163,7 +163,7 @@ class Sessions:
         elif bearer.uid in self._by_uid:
             self._on_run(raw, gone=False)
         else:
-            document = run_status(self._kube, raw)
+            document = run_status(self.kube, raw)
             self._by_uid[bearer.uid] = Session(
                 document, self._replica, self._records, self._tasks, self._on_change
             )
@@ -179,10 +179,10 @@ class Sessions:
     async def _fetch(self, bearer: Bearer) -> Json | None:
         for failures in itertools.count(1):
             try:
-                raw = await self._kube.get(RUNS, *bearer.key)
+                raw = await self.kube.get(RUNS, *bearer.key)
                 # A change that the watch brought during the read had no session to go to.
                 while raw and (watched := self.informer.objects.get(bearer.key)) and is_newer(watched, raw):
-                    raw = await self._kube.get(RUNS, *bearer.key)
+                    raw = await self.kube.get(RUNS, *bearer.key)
                 return raw
             except ApiError as error:
                 log.warning("a token could not be checked: %s", error)

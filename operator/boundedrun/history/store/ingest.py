@@ -81,7 +81,7 @@ def _see_run(connection: Connection, row: RunRow, record: RunRecord) -> None:
     status = record.manifest.get("status", {})
     row.version, row.deleted_at = record.version, record.deleted_at
     row.phase, row.reason = status.get("phase", "Pending"), status.get("reason", "")
-    spent = ledger.spent(Ledger.model_validate(status.get("ledger", {})))
+    spent = ledger.own_spend(Ledger.model_validate(status.get("ledger", {})))
     row.ledger_tokens, row.ledger_pico, row.ledger_calls = spent
     row.note_activity(record.active_at)
     upsert(connection, tables.manifests, [{"run": row.id, "body": packed(record.manifest)}])
