@@ -543,6 +543,36 @@ spec:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
                     default: 24h
+                  children:
+                    description: Lets the agent start child runs on part of its budget. It cannot be added or removed
+                      later.
+                    properties:
+                      max:
+                        description: How many children one run may start in all.
+                        maximum: 1000
+                        minimum: 0
+                        type: integer
+                        format: int64
+                        default: 20
+                      depth:
+                        description: How many generations there may be. With 2, its children may have children.
+                        maximum: 4
+                        minimum: 1
+                        type: integer
+                        format: int64
+                        default: 1
+                      env:
+                        description: The variables that a parent may set for a child.
+                        items:
+                          maxLength: 128
+                          pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: is a variable that boundedrun sets
+                            rule: '!self.matches(r''^(BOUNDEDRUN_.*|(OPENAI|ANTHROPIC|GEMINI|GOOGLE_GEMINI)_(API_KEY|API_BASE|API_URL|BASE_URL))$'')'
+                        maxItems: 32
+                        type: array
+                    type: object
                   parent:
                     description: Set by the operator on a batch's items and a run's children, which book their budgets
                       from it.
@@ -592,6 +622,12 @@ spec:
                 - fieldPath: .verify
                   message: 'needs spec.template: the check runs in a pod like the agent''s'
                   rule: has(self.template) || !has(self.verify)
+                - fieldPath: .children
+                  message: 'needs spec.template: a child runs its parent''s pod'
+                  rule: has(self.template) || !has(self.children)
+                - fieldPath: .children
+                  message: 'cannot be added or removed: set its max'
+                  rule: has(self.children) == has(oldSelf.children)
                 - fieldPath: .workspace
                   message: 'needs spec.template: only the run''s own pods can mount it'
                   rule: has(self.template) || !has(self.workspace)

@@ -447,6 +447,36 @@ spec:
                 - message: must be longer than zero
                   rule: self.matches('[1-9]')
                 default: 24h
+              children:
+                description: Lets the agent start child runs on part of its budget. It cannot be added or removed
+                  later.
+                properties:
+                  max:
+                    description: How many children one run may start in all.
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                    format: int64
+                    default: 20
+                  depth:
+                    description: How many generations there may be. With 2, its children may have children.
+                    maximum: 4
+                    minimum: 1
+                    type: integer
+                    format: int64
+                    default: 1
+                  env:
+                    description: The variables that a parent may set for a child.
+                    items:
+                      maxLength: 128
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is a variable that boundedrun sets
+                        rule: '!self.matches(r''^(BOUNDEDRUN_.*|(OPENAI|ANTHROPIC|GEMINI|GOOGLE_GEMINI)_(API_KEY|API_BASE|API_URL|BASE_URL))$'')'
+                    maxItems: 32
+                    type: array
+                type: object
               parent:
                 description: Set by the operator on a batch's items and a run's children, which book their budgets
                   from it.
@@ -495,6 +525,12 @@ spec:
             - fieldPath: .verify
               message: 'needs spec.template: the check runs in a pod like the agent''s'
               rule: has(self.template) || !has(self.verify)
+            - fieldPath: .children
+              message: 'needs spec.template: a child runs its parent''s pod'
+              rule: has(self.template) || !has(self.children)
+            - fieldPath: .children
+              message: 'cannot be added or removed: set its max'
+              rule: has(self.children) == has(oldSelf.children)
             - fieldPath: .workspace
               message: 'needs spec.template: only the run''s own pods can mount it'
               rule: has(self.template) || !has(self.workspace)
@@ -602,7 +638,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               spent:
-                description: What the run has used.
+                description: What the run has used, with its children that have ended.
                 properties:
                   tokens:
                     description: Tokens used, input and output together.
@@ -1972,6 +2008,93 @@ spec:
                 description: How many starts in a row ended because no rung could serve a call.
                 type: integer
                 format: int64
+              children:
+                description: 'With `spec.children`: how many have been asked for, and those that have yet to be
+                  made.'
+                properties:
+                  asked:
+                    description: How many the agent has asked for.
+                    type: integer
+                    format: int64
+                  requests:
+                    description: Those that have yet to be made.
+                    items:
+                      description: A child that the agent has asked for, and that the operator has yet to make.
+                      properties:
+                        name:
+                          description: The name that the agent gave it.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                        id:
+                          description: Tells this request from a repetition of it.
+                          maxLength: 64
+                          type: string
+                        digest:
+                          description: A hash of what the agent sent.
+                          maxLength: 64
+                          type: string
+                        goal:
+                          description: What the child is to do.
+                          maxLength: 16384
+                          type: string
+                        budget:
+                          description: Its tokens, money and calls.
+                          properties:
+                            tokens:
+                              description: A number of tokens.
+                              type: integer
+                              format: int64
+                            picoUSD:
+                              description: Money, in 10^-12 dollars.
+                              type: integer
+                              format: int64
+                            calls:
+                              description: A number of calls.
+                              type: integer
+                              format: int64
+                          type: object
+                        wallSeconds:
+                          description: Its wall time.
+                          type: number
+                        attempts:
+                          description: How many of its starts may fail.
+                          type: integer
+                          format: int64
+                        roles:
+                          description: Its roles.
+                          items:
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 16
+                          type: array
+                        env:
+                          additionalProperties:
+                            maxLength: 16384
+                            type: string
+                          description: Its variables.
+                          maxProperties: 32
+                          type: object
+                        refused:
+                          maxLength: 2048
+                          type: string
+                          description: Why the API server will not make it.
+                      required:
+                      - name
+                      - id
+                      - digest
+                      - budget
+                      - wallSeconds
+                      - attempts
+                      type: object
+                    maxItems: 64
+                    type: array
+                  stopped:
+                    description: 'True while they may not run: this run is stopped, out of time, being checked or
+                      done.'
+                    type: boolean
+                type: object
               waitingSince:
                 format: date-time
                 maxLength: 40
