@@ -1,0 +1,80 @@
+"""Gives a local item its own copy of the user's folder. It runs as the item's init container."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+OURS = ".boundedrun"
+"""In the user's folder, this holds a link to each item's copy."""
+
+
+def is_shared(folder: Path) -> bool:
+    """Installed packages are large and hold their own path, so they are linked to and not copied."""
+    return folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
+
+
+def entries(source: Path) -> Iterator[Path]:
+    """What the copy has, each folder before its contents."""
+    for path in source.iterdir():
+        is_folder = path.is_dir() and not path.is_symlink()
+        if is_folder and is_shared(path):
+            yield path
+        elif is_folder and path.name != OURS and not (path / "CACHEDIR.TAG").exists():
+            yield path
+            yield from entries(path)
+        # A file called .git points to a repository elsewhere, whose index all the copies would then share.
+        elif path.is_symlink() or (path.is_file() and not (path.name == ".git" and _leads_outside(path))):
+            yield path
+
+
+def _leads_outside(pointer: Path) -> bool:
+    return not pointer.read_text(errors="replace").startswith("gitdir: ..")
+
+
+def is_git_object(path: Path) -> bool:
+    """These never change, so a hard link is as good as a copy."""
+    return "/.git/objects/" in path.as_posix()
+
+
+def copy(source: Path, target: Path) -> None:
+    for path in entries(source):
+        made = target / path.relative_to(source)
+        if made.is_symlink() or made.is_file():  # An earlier start was stopped in the middle of its copy.
+            made.unlink()
+        if path.is_symlink():
+            made.symlink_to(_within(target, path.readlink(), source))
+        elif path.is_dir() and is_shared(path):
+            made.symlink_to(path)
+        elif path.is_dir():
+            made.mkdir(exist_ok=True)
+        elif is_git_object(path) and path.stat().st_dev == target.stat().st_dev and os.access(path, os.R_OK):
+            made.hardlink_to(path)
+        else:
+            shutil.copy2(path, made)
+
+
+def _within(target: Path, link: Path, source: Path) -> Path:
+    return target / link.relative_to(source) if link.is_relative_to(source) else link
+
+
+def main(source: Path) -> None:
+    target = Path(os.environ["BOUNDEDRUN_WORKSPACE"])
+    if (done := target / OURS / "copied").exists():  # A later start keeps the earlier one's work.
+        return
+    copy(source, target)
+    link = source / OURS / os.environ["BOUNDEDRUN_BATCH"] / os.environ["BOUNDEDRUN_ITEM"]
+    for folder, ignore in ((link.parent, source / OURS / ".gitignore"), (done.parent, done.with_name(".gitignore"))):
+        folder.mkdir(parents=True, exist_ok=True)
+        ignore.write_text("*\n")
+    link.unlink(missing_ok=True)
+    link.symlink_to(target)
+    done.touch()
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]))
+    except OSError as error:
+        sys.exit(f"Cannot copy {sys.argv[1]} for this item: {error}")

@@ -1,0 +1,49 @@
+"""Fits a batch to this machine, where each item works in a copy of the current folder."""
+
+import shutil
+import sys
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+
+from boundedrun.api.fields import Json
+from boundedrun.api.run_spec import PRESET_WORKSPACE_SIZE, main_container
+from boundedrun.cli.batches import copy_folder
+from boundedrun.cli.errors import Failure
+from boundedrun.cli.local import runs as local_runs
+from boundedrun.cli.local.ladders import LocalLadder
+from boundedrun.cli.local.session import Folder
+from boundedrun.cli.steering.new_run import Flags
+from boundedrun.core.handoff.briefing import WORKSPACE_PATH
+
+_MAX_FILES = 200_000
+
+
+def item_run(flags: Flags, amounts: Mapping[str, int], ladder: LocalLadder) -> Json:
+    run = local_runs.from_flags(flags, amounts, ladder)
+    spec, source = run["spec"], str(Path.cwd()).replace("$", "$$")
+    spec["workspace"] = {"size": PRESET_WORKSPACE_SIZE}
+    main_container(spec["template"])["workingDir"] = WORKSPACE_PATH
+    command = [sys.executable, "-P", "-m", copy_folder.__name__, source]
+    spec["template"]["spec"]["initContainers"] = [{"name": "copy-folder", "image": "local", "command": command}]
+    return run
+
+
+def check_room(copies: int) -> None:
+    """Fails now, and not with a full disk in the middle of the night."""
+    source, state = Path.cwd(), Folder().root
+    if state.is_relative_to(source):
+        raise Failure(f"Each item gets a copy of {source}, and the copies are kept inside it. Use a project's folder.")
+    try:
+        paths = list(islice(copy_folder.entries(source), _MAX_FILES + 1))
+        size = sum(path.lstat().st_blocks * 512 for path in paths if not copy_folder.is_git_object(path))
+    except OSError as error:
+        raise Failure(f"Each item gets a copy of {source}, which cannot be read: {error}.") from error
+    if len(paths) > _MAX_FILES:
+        raise Failure(f"Each item gets a copy of {source}, which has over {_MAX_FILES:,} files. Use a smaller folder.")
+    free = shutil.disk_usage(next(folder for folder in (state, *state.parents) if folder.exists())).free
+    if size * copies > free:
+        raise Failure(
+            f"Each item gets a copy of {source}. {copies:,} copies take {size * copies / 1e9:,.1f} GB, and "
+            f"{state} has {free / 1e9:,.1f} GB free. Use a smaller folder, or set $XDG_STATE_HOME."
+        )
