@@ -47,7 +47,9 @@ def _new_items(cluster: Cluster, raw: Json, given: Sequence[BatchItem]) -> list[
     try:
         has = {item.name: item for item in batches.items(cluster, raw)}
         new = [item for item in given if has.get(item.name) != item]
-        item_list.joined(raw["spec"]["run"].get("goal", ""), [(name, [*has.values()]), ("the new items", new)])
+        item_list.joined(
+            raw["spec"]["run"].get("goal", ""), [(name, [*has.values()]), ("the new items", new)]
+        )
     except InvalidTasks as error:
         raise Failure(f"Nothing was added: {error}.") from error
     return new

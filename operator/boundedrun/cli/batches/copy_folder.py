@@ -65,7 +65,10 @@ def main(source: Path) -> None:
         return
     copy(source, target)
     link = source / OURS / os.environ["BOUNDEDRUN_BATCH"] / os.environ["BOUNDEDRUN_ITEM"]
-    for folder, ignore in ((link.parent, source / OURS / ".gitignore"), (done.parent, done.with_name(".gitignore"))):
+    for folder, ignore in (
+        (link.parent, source / OURS / ".gitignore"),
+        (done.parent, done.with_name(".gitignore")),
+    ):
         folder.mkdir(parents=True, exist_ok=True)
         ignore.write_text("*\n")
     link.unlink(missing_ok=True)

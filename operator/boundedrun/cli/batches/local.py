@@ -25,7 +25,9 @@ def item_run(flags: Flags, amounts: Mapping[str, int], ladder: LocalLadder) -> J
     spec["workspace"] = {"size": PRESET_WORKSPACE_SIZE}
     main_container(spec["template"])["workingDir"] = WORKSPACE_PATH
     command = [sys.executable, "-P", "-m", copy_folder.__name__, source]
-    spec["template"]["spec"]["initContainers"] = [{"name": "copy-folder", "image": "local", "command": command}]
+    spec["template"]["spec"]["initContainers"] = [
+        {"name": "copy-folder", "image": "local", "command": command}
+    ]
     return run
 
 
@@ -33,14 +35,18 @@ def check_room(copies: int) -> None:
     """Fails now, and not with a full disk in the middle of the night."""
     source, state = Path.cwd(), Folder().root
     if state.is_relative_to(source):
-        raise Failure(f"Each item gets a copy of {source}, and the copies are kept inside it. Use a project's folder.")
+        raise Failure(
+            f"Each item gets a copy of {source}, and the copies are kept inside it. Use a project's folder."
+        )
     try:
         paths = list(islice(copy_folder.entries(source), _MAX_FILES + 1))
         size = sum(path.lstat().st_blocks * 512 for path in paths if not copy_folder.is_git_object(path))
     except OSError as error:
         raise Failure(f"Each item gets a copy of {source}, which cannot be read: {error}.") from error
     if len(paths) > _MAX_FILES:
-        raise Failure(f"Each item gets a copy of {source}, which has over {_MAX_FILES:,} files. Use a smaller folder.")
+        raise Failure(
+            f"Each item gets a copy of {source}, which has over {_MAX_FILES:,} files. Use a smaller folder."
+        )
     free = shutil.disk_usage(next(folder for folder in (state, *state.parents) if folder.exists())).free
     if size * copies > free:
         raise Failure(

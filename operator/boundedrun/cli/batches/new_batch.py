@@ -30,7 +30,9 @@ class Plan:
     def item_amounts(self) -> dict[str, int]:
         """A total with no ceiling for each item gives one that lets `parallel` items run."""
         parts = max(min(self.parallel, self.items), math.ceil(self.items / _TIMES_AN_EQUAL_SHARE))
-        derived = {field: _rounded_down(self.total[field] // parts) for field in _SHARED if field in self.total}
+        derived = {
+            field: _rounded_down(self.total[field] // parts) for field in _SHARED if field in self.total
+        }
         amounts = derived | dict(self.each)
         for field in (field for field in _SHARED if field in self.total):
             flag, each_flag = FLAGS[field], FLAGS[field].replace("--", "--each-")
@@ -72,7 +74,11 @@ def announcement(batch: Json, items: int) -> str:
 
 
 def _shown(budget: Json) -> str:
-    words = [units.show_usd(units.to_pico(budget["costUSD"])), f"{budget['tokens']} tokens", budget["wallTime"]]
+    words = [
+        units.show_usd(units.to_pico(budget["costUSD"])),
+        f"{budget['tokens']} tokens",
+        budget["wallTime"],
+    ]
     counted = [units.count(budget[f"{noun}s"], noun) for noun in ("attempt", "call") if f"{noun}s" in budget]
     return ", ".join([*words, *counted])
 

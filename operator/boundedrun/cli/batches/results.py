@@ -38,7 +38,9 @@ def of_batch(cluster: Cluster, name: str) -> list[Result]:
     listed = []
     for at, item in enumerate(items):
         has_had_a_run = batch.is_current and at < batch.status.turns.prefix
-        listed.append(found.pop(item.name, None) or _without_a_run(item.name, has_had_a_run))
+        listed.append(
+            found.pop(item.name) if item.name in found else _without_a_run(item.name, has_had_a_run)
+        )
         listed[-1]["goal"] = item.goal
     return [*listed, *found.values()]
 

@@ -60,7 +60,10 @@ def config_maps(batch_name: str, items: Sequence[BatchItem]) -> list[Json]:
             chunks, size = [*chunks, []], 0
         chunks[-1].append(line)
         size += needed
-    stem, labels = f"{batch_name[:200].rstrip('-.')}-items-{secrets.token_hex(3)}", {BATCH: batch_name[:63].rstrip("-.")}
+    stem, labels = (
+        f"{batch_name[:200].rstrip('-.')}-items-{secrets.token_hex(3)}",
+        {BATCH: batch_name[:63].rstrip("-.")},
+    )
     return [
         {
             "apiVersion": "v1",
@@ -80,7 +83,7 @@ def sources(maps: Sequence[Json]) -> list[Json]:
 @contextmanager
 def stored(cluster: Cluster, maps: Sequence[Json]) -> Iterator[Callable[[str, str], None]]:
     """Makes the ConfigMaps before the batch names them. Yields a function that gives them to that batch."""
-    urls, is_given = [], False
+    urls, is_given = list[str](), False
 
     def give(name: str, uid: str) -> None:
         nonlocal is_given

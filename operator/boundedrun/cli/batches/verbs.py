@@ -109,7 +109,9 @@ def handoff(cluster: Cluster, name: str, output: str | None) -> None:
     if cluster.local or cluster.context or cluster.kubeconfig:  # A plain kubectl would reach another cluster.
         found = remedy.find(batch)
         first = f"# First: {found.first}\n" if found and found.first else ""
-        command = batch_state.next_command(batch, found, cluster) if found else cluster.command("status", name)
+        command = (
+            batch_state.next_command(batch, found, cluster) if found else cluster.command("status", name)
+        )
         record.next = first + command
     if output:
         emit(record.to_json(), output)

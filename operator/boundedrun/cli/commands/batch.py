@@ -42,13 +42,15 @@ _LADDER = re.compile(r"""(?m)(^|[{,\s]")kind"?: *["']?FleetLadder\b""")
     "files",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, allow_dash=True),
-    help="The tasks: CSV, JSON Lines, YAML or one goal a line. With --local, the ladder too. May be repeated.",
+    help="Tasks: CSV, JSON Lines, YAML or one goal a line. With --local, the ladder too. May be repeated.",
 )
 @click.option("--cost", type=amounts.dollars, metavar="DOLLARS", help="For all items together.")
 @click.option("--tokens", type=amounts.tokens, metavar="COUNT", help="For all items together.")
 @click.option("--time", type=amounts.milliseconds, metavar="DURATION", help="For the batch, by the clock.")
 @click.option("--calls", type=amounts.whole, metavar="COUNT", help="For all items together.")
-@click.option("--each-cost", type=amounts.dollars, metavar="DOLLARS", help="Default: up to three equal shares.")
+@click.option(
+    "--each-cost", type=amounts.dollars, metavar="DOLLARS", help="Default: up to three equal shares."
+)
 @click.option("--each-tokens", type=amounts.tokens, metavar="COUNT", help="For each item.")
 @click.option("--each-time", type=amounts.milliseconds, metavar="DURATION", help="For each item.")
 @click.option("--each-calls", type=amounts.whole, metavar="COUNT", help="For each item.")
@@ -64,7 +66,9 @@ _LADDER = re.compile(r"""(?m)(^|[{,\s]")kind"?: *["']?FleetLadder\b""")
 )
 @click.option("--add", is_flag=True, help="Add the tasks to the batch NAME, leaving out those that it has.")
 @click.option("--goal", help="What every item is told, before its own goal.")
-@click.option("--pause", type=duration, metavar="DURATION", help="How long an exhausted item waits. Default: 0.")
+@click.option(
+    "--pause", type=duration, metavar="DURATION", help="How long an exhausted item waits. Default: 0."
+)
 @click.option("-d", "--detach", is_flag=True, help="Make the batch, print its name, and do not follow it.")
 @output_option()
 @cluster_options
@@ -85,7 +89,9 @@ def command(cluster: Cluster, files: tuple[str, ...], add: bool, **given: Any) -
         raise Misuse("Give the tasks with -f FILE.")
     if add:
         _refuse_flags_beside_add(given["argv"])
-        verbs.carry_on(cluster, adding.add(cluster, given["name"], storage.read(task_files, "")), follow=False)
+        verbs.carry_on(
+            cluster, adding.add(cluster, given["name"], storage.read(task_files, "")), follow=False
+        )
     else:
         _make(cluster, storage.read(task_files, given["goal"] or ""), ladder_files, **given)
 
@@ -103,7 +109,9 @@ def _is_ladder(file: str) -> bool:
 
 def _refuse_flags_beside_add(argv: list[str]) -> None:
     ctx = click.get_current_context()
-    given = [p for p in ctx.command.params if ctx.get_parameter_source(str(p.name)) is ParameterSource.COMMANDLINE]
+    given = [
+        p for p in ctx.command.params if ctx.get_parameter_source(str(p.name)) is ParameterSource.COMMANDLINE
+    ]
     if extra := [p.opts[-1] for p in given if p.name not in _WITH_ADD] + ["COMMAND"] * bool(argv):
         raise Misuse(f"New items run as the batch's others do. Leave out {', '.join(extra)}.")
 
@@ -142,7 +150,9 @@ def _make(
     if dry_run:
         for each_map in maps if cluster.given_namespace else ():
             each_map["metadata"]["namespace"] = cluster.given_namespace
-        emit({"apiVersion": "v1", "kind": "List", "items": [*maps, batch]} if maps else batch, output or "yaml")
+        emit(
+            {"apiVersion": "v1", "kind": "List", "items": [*maps, batch]} if maps else batch, output or "yaml"
+        )
         return
 
     if ladder:
@@ -156,11 +166,13 @@ def _make(
     elif detach:
         click.echo(flags.name)
     else:
-        follow_to_the_end(cluster, BatchWatch(cluster, made["metadata"]["name"], made))
+        follow_to_the_end(cluster, BatchWatch(cluster, made["metadata"]["name"]))
 
 
 def _amounts(given: dict[str, Any], prefix: str) -> dict[str, int]:
-    found = {field: given.pop(prefix + flag.removeprefix("--"), None) for field, flag in amounts.FLAGS.items()}
+    found = {
+        field: given.pop(prefix + flag.removeprefix("--"), None) for field, flag in amounts.FLAGS.items()
+    }
     return {field: amount for field, amount in found.items() if amount is not None}
 
 
@@ -174,7 +186,9 @@ def _check(
     follows: bool,
 ) -> None:
     if "costUSD" not in plan.total:
-        raise Misuse("A batch needs a total. --cost DOLLARS is enough; for free models, --cost 0 --tokens COUNT.")
+        raise Misuse(
+            "A batch needs a total. --cost DOLLARS is enough; for free models, --cost 0 --tokens COUNT."
+        )
     new_run.check_budget({**plan.each, **plan.total})
     if len(ladder_files) > 1 or (ladder_files and not cluster.local):
         raise Misuse(f"{ladder_files[-1]} holds a ladder. --local takes one, and a cluster has its own.")
@@ -185,7 +199,9 @@ def _check(
 def _create(cluster: Cluster, batch: Json, maps: list[Json]) -> Json:
     name = batch["metadata"]["name"]
     if or_batch.exists(cluster, cluster.runs(name)):
-        raise Failure(f"There is a run called {name}. Choose another name, so that the verbs can tell them apart.")
+        raise Failure(
+            f"There is a run called {name}. Choose another name, so that the verbs can tell them apart."
+        )
     with storage.stored(cluster, maps) as give:
         made = None
         with ignoring(409):

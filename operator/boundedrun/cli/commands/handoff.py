@@ -7,6 +7,7 @@ import click
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
+from boundedrun.cli.options.or_batch import or_batch
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views.escape import escape, one_line
 from boundedrun.cli.views.output import emit, output_option
@@ -17,6 +18,7 @@ from boundedrun.core.handoff import briefing, remedy
 @run_argument
 @output_option()
 @cluster_options
+@or_batch
 def command(cluster: Cluster, name: str, output: str | None) -> None:
     """Print the goal, what is done, what is left and what blocks it, as Markdown, in any phase."""
     run = runs.get(cluster, name)

@@ -3,6 +3,8 @@
 import os
 import shutil
 import sys
+from functools import partial
+from itertools import chain
 
 import click
 
@@ -10,11 +12,15 @@ from boundedrun.cli.client.cluster import TABLE, Cluster, cluster_options
 from boundedrun.cli.client.transport import Json
 from boundedrun.cli.views.escape import one_line
 from boundedrun.cli.views.output import PHASE_COLOURS, emit, note, output_option
+from boundedrun.kube.errors import ignoring
 
+BATCH_UID = "boundedrun.dev/batch-uid"
+"""As in `api/batch.py`. Importing the models would double the time that this command takes."""
 _FIRST_TO_GO = ("ATTEMPTS", "TIME", "TOKENS", "AGE")
 
 
 @click.command("list")
+@click.argument("batch", required=False)
 @click.option("-A", "--all-namespaces", is_flag=True, help="List the runs of every namespace.")
 @click.option(
     "-l", "--selector", default="", metavar="LABELS", help="Only runs with these labels, as in kubectl."
@@ -30,29 +36,60 @@ _FIRST_TO_GO = ("ATTEMPTS", "TIME", "TOKENS", "AGE")
 @output_option("wide", "name")
 @cluster_options
 def command(
-    cluster: Cluster, all_namespaces: bool, selector: str, phases: tuple[str, ...], output: str | None
+    cluster: Cluster,
+    batch: str | None,
+    all_namespaces: bool,
+    selector: str,
+    phases: tuple[str, ...],
+    output: str | None,
 ) -> None:
-    """List runs with their phase and spend. A narrow terminal gets fewer columns; -o wide has all."""
+    """List batches and runs with their phase and spend. With BATCH, list the runs of its items.
+
+    Items are left out unless -l selects them. A narrow terminal gets fewer columns; -o wide has all.
+    """
     phases = phases or tuple(PHASE_COLOURS)
+    of_runs = selector or f"!{BATCH_UID}"
+    if batch:
+        from boundedrun.cli.client import batches
+
+        uid = batches.fetch(cluster, batch.rpartition("/")[2])["metadata"]["uid"]
+        of_runs = ",".join(filter(None, [f"{BATCH_UID}={uid}", selector]))
+    found: dict[str, list[Json]] = {}
+    read = partial(_objects if output in ("json", "yaml") else _rows, cluster, all_namespaces, output, phases)
+    if not batch:
+        with ignoring(403, 404):  # Someone who may not read batches can still list runs.
+            found["batch/"] = read(cluster.batches(everywhere=all_namespaces), selector)
+    found[""] = read(cluster.runs(everywhere=all_namespaces), of_runs)
     if output in ("json", "yaml"):
-        runs = cluster.items(cluster.runs(everywhere=all_namespaces), labelSelector=selector)
-        items = [run for run in runs if run["status"].get("phase", "Pending") in phases]
-        emit({"apiVersion": "v1", "kind": "List", "items": items}, output)
-        return
-    every_row = _rows(cluster, all_namespaces, selector, output == "wide")
-    rows = [row for row in every_row if row["PHASE"] in phases]
-    if not rows:
+        emit({"apiVersion": "v1", "kind": "List", "items": [*chain(*found.values())]}, output)
+    elif not any(found.values()):
         note("No runs found." if all_namespaces else f"No runs found in the namespace {cluster.namespace}.")
     elif output == "name":
-        click.echo("\n".join(row["NAME"] for row in rows))
+        click.echo("\n".join(kind + row["NAME"] for kind, rows in found.items() for row in rows))
     else:
-        _print(rows, fit=sys.stdout.isatty() and not output)
+        named = [[row | {"NAME": kind + row["NAME"]} for row in rows] for kind, rows in found.items() if rows]
+        for number, rows in enumerate(named):
+            click.echo("\n" * number, nl=False)
+            _print(rows, fit=sys.stdout.isatty() and not output)
 
 
-def _rows(cluster: Cluster, everywhere: bool, selector: str, wide: bool) -> list[dict[str, str]]:
-    query = {"labelSelector": selector, "includeObject": "Metadata" if everywhere else "None"}
-    pages = cluster.pages(cluster.runs(everywhere=everywhere), TABLE, **query)
-    return [_row(row, page["columnDefinitions"], wide) for page in pages for row in page["rows"] or ()]
+def _objects(
+    cluster: Cluster, _everywhere: bool, _output: str | None, phases: tuple[str, ...], url: str, selector: str
+) -> list[Json]:
+    objects = cluster.items(url, labelSelector=selector)
+    return [each for each in objects if each["status"].get("phase", "Pending") in phases]
+
+
+def _rows(
+    cluster: Cluster, everywhere: bool, output: str | None, phases: tuple[str, ...], url: str, selector: str
+) -> list[Json]:
+    pages = cluster.pages(
+        url, TABLE, labelSelector=selector, includeObject="Metadata" if everywhere else "None"
+    )
+    rows = (
+        _row(row, page["columnDefinitions"], output == "wide") for page in pages for row in page["rows"] or ()
+    )
+    return [row for row in rows if row["PHASE"] in phases]
 
 
 def _row(row: Json, definitions: list[Json], wide: bool) -> dict[str, str]:

@@ -41,13 +41,19 @@ def command(cluster: Cluster, name: str, output: str | None) -> None:
 
 
 def _is_only_a_run(cluster: Cluster, name: str) -> bool:
-    return or_batch.exists(cluster, cluster.runs(name)) and not or_batch.exists(cluster, cluster.batches(name))
+    return or_batch.exists(cluster, cluster.runs(name)) and not or_batch.exists(
+        cluster, cluster.batches(name)
+    )
 
 
 def _table(found: list[Result]) -> str:
     rows = [["ITEM", "OUTCOME", "COST", "TIME", "RESULT"]]
     for result in found:
-        why = f" ({result['reason']})" if result["outcome"] in ("Exhausted", "Pending") and result["reason"] else ""
+        why = (
+            f" ({result['reason']})"
+            if result["outcome"] in ("Exhausted", "Pending") and result["reason"]
+            else ""
+        )
         spent = [units.show_usd(units.to_pico(result["costUSD"])), parts.roughly(result["seconds"])]
         cells = [*(spent if result["run"] else "--"), one_line(result["result"] or "-")]
         rows.append([result["item"], result["outcome"] + why, *cells])

@@ -9,6 +9,7 @@ from boundedrun.api import units
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.client.watch import Watch
 from boundedrun.cli.errors import TimedOut
+from boundedrun.cli.options.or_batch import or_batch
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views.escape import one_line
 from boundedrun.cli.views.output import emit, note, output_option
@@ -21,8 +22,9 @@ from boundedrun.cli.views.output import emit, note, output_option
 )
 @output_option()
 @cluster_options
+@or_batch
 def command(cluster: Cluster, name: str, timeout: float | None, output: str | None) -> None:
-    """Wait until a run succeeds (exit 0), is exhausted (3) or is stopped (4). A timeout exits 5."""
+    """Wait until a run or batch succeeds (exit 0), is exhausted (3) or is stopped (4). A timeout exits 5."""
     watch = Watch(cluster, name)
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     while not run_state.has_ended(run := watch.run):

@@ -11,14 +11,17 @@ from boundedrun.api.run import BoundedRun
 from boundedrun.cli.local.session import LABEL, Folder
 from boundedrun.cli.options import piped_input
 from boundedrun.core import lifecycle
+from boundedrun.core.batch import item_runs
 from boundedrun.dev import embedded
 from boundedrun.dev.control_plane.components import NAMESPACE
 from boundedrun.dev.errors import DevError
 from boundedrun.dev.host.home import try_lock
 from boundedrun.kube.client import Kube
-from boundedrun.kube.resources import LADDERS, RUNS, SECRETS
+from boundedrun.kube.resources import BATCHES, LADDERS, RUNS, SECRETS
 
 LINGER_SECONDS = 30  # so that the next command need not wait for a start
+_ENDINGS = ("Succeeded", "Exhausted")
+_SUSPEND = {"spec": {"suspend": True}}
 
 
 async def serve(folder: Folder, users: IO[str]) -> None:
@@ -58,10 +61,16 @@ async def _runs(kube: Kube) -> list[BoundedRun]:
 
 async def _suspend_runs(kube: Kube) -> bool:
     """Returns whether any pod may still be alive."""
+    for batch in await kube.list(BATCHES):
+        meta, status = batch["metadata"], batch["status"]
+        has_ended = status["observedGeneration"] == meta["generation"] and status["phase"] in _ENDINGS
+        if not (has_ended or batch["spec"].get("suspend")):
+            await kube.patch(BATCHES, meta["namespace"], meta["name"], _SUSPEND)
     runs = await _runs(kube)
     for run in runs:
         if not run.spec.suspend and lifecycle.wants_to_run(run, time.time()):
-            await kube.patch(RUNS, run.metadata.namespace, run.metadata.name, {"spec": {"suspend": True}})
+            change = item_runs.hold() if run.spec.is_item else _SUSPEND
+            await kube.patch(RUNS, run.metadata.namespace, run.metadata.name, change)
     return any(run.status.open_start for run in runs)
 
 

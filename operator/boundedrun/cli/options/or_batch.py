@@ -7,11 +7,16 @@ from typing import Any
 import click
 
 from boundedrun.cli.client.cluster import KIND_GIVEN, Cluster
+from boundedrun.cli.errors import Misuse
 from boundedrun.kube.errors import ignoring
 
 Verb = Callable[..., None]
 _BATCH_KINDS = ("batch", "batches", "bb", "bbatch", "boundedbatch", "boundedbatches")
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+
+items_option = click.option(
+    "--items", is_flag=True, help="For a batch: add to each item's ceiling, which resumes the exhausted ones."
+)
 
 
 def exists(cluster: Cluster, url: str) -> bool:
@@ -34,6 +39,8 @@ def or_batch(verb: Verb) -> Verb:
     def either(cluster: Cluster, name: str, **given: Any) -> None:
         ctx = click.get_current_context()
         if not is_batch(cluster, name, ctx.meta.get(KIND_GIVEN, "")):
+            if given.pop("items", False):
+                raise Misuse(f"--items is for a batch, and there is none called {name!r}.")
             verb(cluster, name, **given)
             return
         from boundedrun.cli.batches import verbs

@@ -33,7 +33,9 @@ class Edit(NamedTuple):
 
 def extend(cluster: Cluster, name: str, amounts: Mapping[str, int], items: bool = False) -> Edit:
     """Adds to the total. With `items`, adds to each item's ceiling instead."""
-    before, after = _edit(cluster, name, lambda batch: (_raise_each if items else _raise_total)(batch, amounts))
+    before, after = _edit(
+        cluster, name, lambda batch: (_raise_each if items else _raise_total)(batch, amounts)
+    )
     return Edit(before, after, f"{name} extended: {_changes(before, after)}")
 
 
@@ -125,7 +127,9 @@ def _taken_back(current: BoundedBatch, before: BoundedBatch, after: BoundedBatch
     """Undoes the extension by subtraction, so that someone else's later extension is kept."""
     old, new, now = map(totals.limits, (before, after, current))
     risen = (field for field in old if new[field] != old[field])
-    lowered = {field: max(now[field] - new[field] + old[field], min(old[field], now[field])) for field in risen}
+    lowered = {
+        field: max(now[field] - new[field] + old[field], min(old[field], now[field])) for field in risen
+    }
     return {
         "metadata": {"annotations": {DERIVED_TOTAL: before.metadata.annotations.get(DERIVED_TOTAL)}},
         "spec": {"budget": remedy.written(lowered), "suspend": before.spec.suspend},

@@ -19,7 +19,11 @@ def advice(batch: BoundedBatch, cluster: Cluster) -> list[str]:
     found = remedy.find(batch) if batch.is_current else None
     if found is None:
         return []
-    first = [f"First {found.first}."] if found.first and batch.status.reason != BatchReason.ITEMS_SUSPENDED else []
+    first = (
+        [f"First {found.first}."]
+        if found.first and batch.status.reason != BatchReason.ITEMS_SUSPENDED
+        else []
+    )
     return [*map(one_line, [*first, f"To go on:  {next_command(batch, found, cluster)}"])]
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 
 from boundedrun.api import units
+from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.fields import GROUP
 from boundedrun.api.run import BoundedRun
 
@@ -32,10 +33,12 @@ def record(derived: Mapping[str, int]) -> str | None:
     return json.dumps(values) if values else None
 
 
-def following(run: BoundedRun, limits: Mapping[str, int], pico_usd: int) -> dict[str, int]:
+def following(
+    subject: BoundedRun | BoundedBatch, limits: Mapping[str, int], pico_usd: int, annotation: str = ANNOTATION
+) -> dict[str, int]:
     """What the ceilings that are still derived become at this cost. None of them falls."""
     try:
-        recorded = dict(json.loads(run.metadata.annotations.get(ANNOTATION, "{}")))
+        recorded = dict(json.loads(subject.metadata.annotations.get(annotation, "{}")))
     except (TypeError, ValueError):
         return {}
     return {

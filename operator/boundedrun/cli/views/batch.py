@@ -79,7 +79,9 @@ def _items(counts: Counts, width: int) -> Group:
         passed += number
         cells = passed * length // max(counts.total, passed) - len(bar)
         bar.append(("░" if state == "queued" else "█") * cells, _COLOURS[state])
-    legend = Text(", ").join(Text(f"{number:,} {state}", _COLOURS[state]) for state, number in present.items())
+    legend = Text(", ").join(
+        Text(f"{number:,} {state}", _COLOURS[state]) for state, number in present.items()
+    )
     return Group(Text.assemble(bar, f"  {counts.succeeded:,} of {counts.total:,}"), legend)
 
 
@@ -91,7 +93,8 @@ def _bars(batch: BoundedBatch, now: float, width: int) -> RenderableType:
 def _each(batch: BoundedBatch) -> str:
     each = batch.spec.run.budget
     cost, time = units.show_usd(units.to_pico(each.cost_usd)), units.show_duration(each.wall_time)
-    return f"each item: {cost}, {units.show_tokens(each.tokens)} tokens, {time}, {units.count(each.attempts, 'attempt')}"
+    attempts = units.count(each.attempts, "attempt")
+    return f"each item: {cost}, {units.show_tokens(each.tokens)} tokens, {time}, {attempts}"
 
 
 def _named_items(batch: BoundedBatch) -> Iterator[RenderableType]:
@@ -101,5 +104,9 @@ def _named_items(batch: BoundedBatch) -> Iterator[RenderableType]:
         yield section("Running", text(", ".join([*running[:_NAMED], *more])))
     if status.item_reasons:
         reasons = ", ".join(f"{times:,} {reason}" for reason, times in status.item_reasons.items())
-        lines = status.handoff.evidence if status.handoff else [f"See `boundedrun results {batch.metadata.name}`."]
+        lines = (
+            status.handoff.evidence
+            if status.handoff
+            else [f"See `boundedrun results {batch.metadata.name}`."]
+        )
         yield section("Exhausted", grid([line] for line in lines), reasons)

@@ -1,14 +1,10 @@
 """Reads a batch's items from its spec and its ConfigMaps."""
 
 import asyncio
-import base64
-import json
-from collections.abc import Iterator
-from itertools import chain
 
 import orjson
 
-from boundedrun.api.batch import BatchItem, BoundedBatch, ItemSource
+from boundedrun.api.batch import BatchItem, BoundedBatch
 from boundedrun.api.fields import Json
 from boundedrun.api.reasons import BatchReason
 from boundedrun.core import tasks
@@ -52,16 +48,12 @@ class ItemList:
             for name, raw in maps.items()
             if not (raw and raw.get("immutable"))
         }
-        if missing := next((name for name, raw in maps.items() if raw is None), None):
+        found = {name: raw for name, raw in maps.items() if raw}
+        if missing := next((name for name in maps if name not in found), None):
             return Obstacle(BatchReason.ITEMS_UNREADABLE, f'no ConfigMap "{missing}"', may_pass=True)
-
-        def parse() -> list[BatchItem]:
-            listed = ("spec.items", [BatchItem.model_validate(item) for item in inline])
-            files = (file for source in sources for file in _files(source, maps[source.name] or {}))
-            return item_list.joined(batch.spec.run.goal, chain([listed], files))
-
         try:
-            items = await asyncio.to_thread(parse)  # A megabyte of YAML takes a second.
+            # A megabyte of YAML takes a second to read, so this is kept off the event loop.
+            items = await asyncio.to_thread(item_list.read, batch.spec, inline, found)
         except tasks.InvalidTasks as error:
             return Obstacle(BatchReason.ITEMS_INVALID, str(error))
         return items or Obstacle(BatchReason.ITEMS_UNREADABLE, "there are no items yet", may_pass=True)
@@ -71,17 +63,3 @@ class ItemList:
             answer = await self._kube.send("GET", CONFIG_MAPS.path(namespace, name), accept=_METADATA_ONLY)
             return str(orjson.loads(answer)["metadata"]["resourceVersion"])
         return None
-
-
-def _files(source: ItemSource, raw: Json) -> Iterator[tuple[str, list[BatchItem]]]:
-    """kubectl stores a file that is not UTF-8, such as Excel's "Unicode text", as binary data."""
-    texts, blobs = raw.get("data", {}), raw.get("binaryData", {})
-    for key in [source.key] if source.key else sorted([*texts, *blobs]):
-        file = f"{source.name}/{key}"
-        if key not in texts and key not in blobs:
-            raise tasks.InvalidTasks(f'ConfigMap "{source.name}" has no key "{key}"')
-        data = base64.b64decode(blobs[key]) if key in blobs else texts[key].encode()
-        try:
-            yield file, tasks.parse(file, data.decode(json.detect_encoding(data))).items
-        except UnicodeDecodeError:
-            raise tasks.InvalidTasks(f"{file}: this is not UTF-8 text. Save the file as UTF-8") from None

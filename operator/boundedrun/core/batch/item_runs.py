@@ -12,7 +12,6 @@ from boundedrun.api.run import ACKNOWLEDGED
 from boundedrun.core.batch.members import HELD, RESUMES, REVISION, Member, limits_of
 from boundedrun.core.start import inheritance
 
-ITEM_VARIABLE = "BOUNDEDRUN_ITEM"
 _OWN_TO_THE_RUN = ("budget", "inbox", "resumes", "suspend")
 
 
@@ -72,7 +71,7 @@ def _stamps(batch: BoundedBatch, run_spec: Json) -> dict[str, str]:
 
 def _spec(batch: BoundedBatch, run_spec: Json, item: BatchItem) -> Json:
     spec: Json = {"pause": "0s"} | copy.deepcopy(run_spec) | {"goal": goal(batch.spec.run.goal, item)}
-    variables = item.env | {"BOUNDEDRUN_BATCH": batch.metadata.name, ITEM_VARIABLE: item.name}
+    variables = item.env | {"BOUNDEDRUN_BATCH": batch.metadata.name, "BOUNDEDRUN_ITEM": item.name}
     pod = spec["template"]["spec"]
     inits = pod.get("initContainers")
     # The API server has not checked their shape yet, and will refuse the item's Job if it is wrong.
@@ -88,5 +87,3 @@ def _personalise(container: Json, variables: dict[str, str]) -> None:
         kept = [each for each in own if not (isinstance(each, dict) and str(each.get("name")) in variables)]
         given = [{"name": name, "value": text.replace("$", "$$")} for name, text in variables.items()]
         container["env"] = given + kept
-    if isinstance(folder := container.get("workingDir"), str):  # Kubernetes fills in no variable here.
-        container["workingDir"] = folder.replace(f"$({ITEM_VARIABLE})", variables[ITEM_VARIABLE])
