@@ -12,12 +12,14 @@ import click
 from boundedrun.cli.client.transport import ApiFailure, Json, Transport
 from boundedrun.cli.errors import Failure, Misuse, did_you_mean
 from boundedrun.kube.errors import ignoring
-from boundedrun.kube.resources import APPLY, JSON, RUNS, Resource
+from boundedrun.kube.resources import APPLY, BATCHES, JSON, RUNS, Resource
 
 USUAL_INSTALL_NAMESPACE = "boundedrun-system"
 TABLE = f"{JSON};as=Table;v=v1;g=meta.k8s.io"
 _MANAGER = "boundedrun-cli"
 _WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+KIND_GIVEN = "boundedrun.kind"
+"""The key in click's `meta` of what was typed before a slash in NAME."""
 _PAGE = 2000
 _OPTIONS = [
     click.option("-n", "--namespace", metavar="NAME", help="Default: the context's namespace."),
@@ -67,6 +69,9 @@ class Cluster:
 
     def runs(self, name: str = "", *, everywhere: bool = False) -> str:
         return path(RUNS, "" if everywhere else self.namespace, name)
+
+    def batches(self, name: str = "", *, everywhere: bool = False) -> str:
+        return path(BATCHES, "" if everywhere else self.namespace, name)
 
     def get(self, url: str, accept: str = JSON, **query: str) -> Json:
         return self.transport.send("GET", url, query, {"Accept": accept})
@@ -136,14 +141,18 @@ def _run_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
     if cluster.local:  # Tab must not start a cluster.
         return []
     try:
-        return [name for name in cluster.names(cluster.runs()) if name.startswith(typed)]
+        names = cluster.names(cluster.runs())
+        with ignoring(403):
+            names += cluster.names(cluster.batches())
+        return [name for name in names if name.startswith(typed)]
     except Failure:
         return []
 
 
 def _bare_name(ctx: click.Context, _: click.Parameter, name: str) -> str:
     """Takes `boundedrun.boundedrun.dev/NAME` too, as `kubectl get -o name` prints it."""
-    if not (bare := (name or "").rpartition("/")[2]) and not ctx.resilient_parsing:
+    ctx.meta[KIND_GIVEN], _slash, bare = (name or "").rpartition("/")
+    if not bare and not ctx.resilient_parsing:
         raise click.BadParameter("it is empty")
     return bare
 

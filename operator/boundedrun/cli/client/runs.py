@@ -3,17 +3,21 @@
 import random
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from boundedrun.api.children import ROOT_UID
-from boundedrun.api.fields import Json
+from boundedrun.api.fields import Json, Model
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.transport import NotFound
 from boundedrun.cli.errors import Failure
 from boundedrun.kube.errors import ignoring
 from boundedrun.kube.resources import MERGE
+
+T = TypeVar("T", bound=Model)
 
 _EDIT_TRIES = 30
 
@@ -27,12 +31,16 @@ def fetch(cluster: Cluster, name: str) -> Json:
 
 
 def parse(raw: Json) -> BoundedRun:
+    return parse_as(BoundedRun, raw, "run")
+
+
+def parse_as(model: type[T], raw: Json, noun: str) -> T:
     try:
-        return BoundedRun.model_validate(raw)
+        return model.model_validate(raw)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise Failure(
-            f"Cannot read {field} of this run. Use the version of boundedrun that the cluster has."
+            f"Cannot read {field} of this {noun}. Use the version of boundedrun that the cluster has."
         ) from error
 
 
@@ -50,15 +58,26 @@ def descendants(cluster: Cluster, run: BoundedRun) -> list[BoundedRun]:
 
 
 def edit(cluster: Cluster, name: str, change: Callable[[BoundedRun], Json]) -> tuple[BoundedRun, BoundedRun]:
-    """Returns the run before and after. If another writer got in between, `change` decides again."""
+    """Returns the run before and after."""
+    return edit_object(cluster, cluster.runs(name), partial(fetch, cluster, name), parse, change)
+
+
+def edit_object(
+    cluster: Cluster,
+    url: str,
+    read: Callable[[], Json],
+    parse: Callable[[Json], T],
+    change: Callable[[T], Json],
+) -> tuple[T, T]:
+    """If another writer got in between, `change` decides again."""
     for tries in range(_EDIT_TRIES):
-        raw = fetch(cluster, name)
-        before = parse(raw)
+        raw = read()
+        name, before = raw["metadata"]["name"], parse(raw)
         patch = change(before)
         patch.setdefault("metadata", {})["resourceVersion"] = raw["metadata"]["resourceVersion"]
         with ignoring(409):
             is_budget = "budget" in patch.get("spec", {})
-            return before, parse(cluster.write("PATCH", cluster.runs(name), patch, MERGE, signed=is_budget))
+            return before, parse(cluster.write("PATCH", url, patch, MERGE, signed=is_budget))
         time.sleep(random.uniform(0, min(0.01 * 2**tries, 0.5)))
     raise Failure(f"{name} changed under each of {_EDIT_TRIES} tries, so nothing was done. Try again.")
 

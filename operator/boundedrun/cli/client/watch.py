@@ -1,8 +1,9 @@
-"""Keeps the latest state of one run at hand."""
+"""Keeps the latest state of one run or batch at hand."""
 
 import asyncio
 import json
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 
 from boundedrun.api.fields import Json
@@ -16,24 +17,23 @@ from boundedrun.kube.resources import JSON, RUNS, Resource
 _GIVE_UP_SECONDS = 300
 
 
-class Watch:
+class ObjectWatch(ABC):
     """Runs an informer on a thread that ends with the command. Only that thread waits for its requests."""
 
-    def __init__(self, cluster: Cluster, name: str) -> None:
-        self._cluster, self._name = cluster, name
-        self._only = {"fieldSelector": f"metadata.name={name}"}
+    def __init__(self, cluster: Cluster, resource: Resource, raw: Json) -> None:
+        self._cluster, self._name = cluster, raw["metadata"]["name"]
+        self._only = {"fieldSelector": f"metadata.name={self._name}"}
         self._changed = threading.Event()
         self._failure: Failure | None = None
-        self.raw = runs.fetch(cluster, name)
-        self.run = runs.parse(self.raw)
+        self.raw = raw
         self._informer = Informer(
-            self, RUNS, self._on_change, namespace=cluster.namespace, on_failure=self._on_failure
+            self, resource, self._on_change, namespace=cluster.namespace, on_failure=self._on_failure
         )
         self._informer.objects[key_of(self.raw)] = self.raw
         threading.Thread(target=self._follow, daemon=True).start()
 
     def wait(self, seconds: float | None = None) -> None:
-        """Waits until the run changes, or the time is up."""
+        """Waits until the object changes, or the time is up."""
         if self._failure:
             raise self._failure
         self._changed.wait(seconds)
@@ -60,8 +60,12 @@ class Watch:
             self._failure = failure
             self._changed.set()
 
+    @abstractmethod
+    def _take(self, raw: Json) -> None: ...
+
     def _on_change(self, raw: Json, gone: bool) -> None:
-        self.raw, self.run = raw, runs.parse(raw)
+        self.raw = raw
+        self._take(raw)
         if gone:
             raise Failure(f"{self._name} was deleted.")
         self._changed.set()
@@ -69,3 +73,13 @@ class Watch:
     def _on_failure(self, error: ApiError) -> None:
         if not (error.transient or error.version_unavailable) or self._informer.silent_for > _GIVE_UP_SECONDS:
             raise Failure(str(error))
+
+
+class Watch(ObjectWatch):
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        raw = runs.fetch(cluster, name)
+        self._take(raw)
+        super().__init__(cluster, RUNS, raw)
+
+    def _take(self, raw: Json) -> None:
+        self.run = runs.parse(raw)

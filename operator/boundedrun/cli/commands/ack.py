@@ -9,11 +9,13 @@ from boundedrun.api.run import ACKNOWLEDGED, BoundedRun
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.errors import Failure
+from boundedrun.cli.options.or_batch import or_batch
 
 
 @click.command("ack")
 @run_argument
 @cluster_options
+@or_batch
 def command(cluster: Cluster, name: str) -> None:
     """Clear an exhausted run's alert. The run stays, and can still be extended or resumed."""
     runs.edit(cluster, name, _acknowledged)

@@ -4,16 +4,19 @@ import click
 
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.options.amounts import budget_options
+from boundedrun.cli.options.or_batch import items_option, or_batch
 from boundedrun.cli.steering import restart
 
 
 @click.command("extend")
 @run_argument
 @budget_options
+@items_option
 @restart.follow_option
 @cluster_options
+@or_batch
 def command(cluster: Cluster, name: str, amounts: dict[str, int], follow: bool) -> None:
-    """Add to a run's limits. Raising the one that it hit resumes it.
+    """Add to a run's limits, or to a batch's total. Raising the one that it hit resumes it.
 
     Ceilings that `run` derived from the cost rise with it. A cost that the quota refuses is an error,
     and changes nothing. Two extensions at the same moment both count.

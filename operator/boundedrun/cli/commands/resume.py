@@ -11,6 +11,7 @@ from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.errors import Failure, Misuse
 from boundedrun.cli.options.amounts import budget_options
+from boundedrun.cli.options.or_batch import items_option, or_batch
 from boundedrun.cli.options.pairs import pairs_option
 from boundedrun.cli.steering import restart, run_state
 from boundedrun.core.handoff import remedy
@@ -20,12 +21,14 @@ from boundedrun.core.handoff import remedy
 @run_argument
 @pairs_option("--alias", "aliases", metavar="MODEL=ROLE", help="Serve a model name from this role.")
 @budget_options
+@items_option
 @restart.follow_option
 @cluster_options
+@or_batch
 def command(
     cluster: Cluster, name: str, aliases: dict[str, str], amounts: dict[str, int], follow: bool
 ) -> None:
-    """Continue a run that was stopped, or exhausted by something other than its budget.
+    """Continue a run or a batch that was stopped, or exhausted by something other than its budget.
 
     --cost and the like add to its budget in the same edit, as `extend` does.
     """

@@ -128,10 +128,8 @@ def command(
     has_manifest = bool(found and found.run)
     if not has_manifest:
         new_run.check_budget(amounts)
-    _check(flags, cluster.local, bool(files), bool(keys), follows, has_manifest)
-    run = (
-        _on_this_machine(cluster, flags, amounts, found) if found else _on_a_cluster(cluster, flags, amounts)
-    )
+    check(flags, cluster.local, bool(files), bool(keys), follows, has_manifest)
+    run = _on_this_machine(cluster, flags, amounts, found) if found else on_a_cluster(cluster, flags, amounts)
     if dry_run:
         emit(run, output or "yaml")
         return
@@ -140,12 +138,7 @@ def command(
         made = local_runs.create(cluster, run, found)
     else:
         piped_input.refuse_for_a_cluster(follows=follows)
-        if not pod.restricted and pod_flags.enforces_restricted(cluster):
-            run = _on_a_cluster(cluster, replace(flags, pod=replace(pod, restricted=True)), amounts)
-            if pod.user is None:
-                note(_RUNS_AS_ANOTHER_USER)
-        creation.settle_roles(cluster, run["spec"])
-        made = creation.create(cluster, run)
+        made = creation.create(cluster, fitted_to_the_namespace(cluster, flags, amounts))
     note(creation.announcement(made, run["spec"]["budget"] if has_manifest else amounts))
     if output:
         emit(made, output)
@@ -155,7 +148,7 @@ def command(
         follow_to_the_end(cluster, made["metadata"]["name"], start=1)
 
 
-def _check(flags: Flags, local: bool, files: bool, keys: bool, follows: bool, has_manifest: bool) -> None:
+def check(flags: Flags, local: bool, files: bool, keys: bool, follows: bool, has_manifest: bool) -> None:
     in_the_manifest = (flags.program, flags.wanted_roles, flags.labels, flags.annotations)
     mistakes = {
         "The manifest says what to run. Leave out COMMAND, --agent, --role, --alias, --label and "
@@ -190,7 +183,18 @@ def _on_this_machine(cluster: Cluster, flags: Flags, amounts: dict[str, int], fo
     return creation.checked(local_runs.from_flags(flags, amounts, found.ladder), cluster)
 
 
-def _on_a_cluster(cluster: Cluster, flags: Flags, amounts: dict[str, int]) -> Json:
+def on_a_cluster(cluster: Cluster, flags: Flags, amounts: dict[str, int]) -> Json:
     return creation.checked(
         new_run.manifest(flags, amounts, new_run.variables(flags.env, os.environ)), cluster
     )
+
+
+def fitted_to_the_namespace(cluster: Cluster, flags: Flags, amounts: dict[str, int]) -> Json:
+    """As `on_a_cluster`, but it asks the cluster for the namespace's rules and the ladder's roles."""
+    if not flags.pod.restricted and pod_flags.enforces_restricted(cluster):
+        flags = replace(flags, pod=replace(flags.pod, restricted=True))
+        if flags.pod.user is None:
+            note(_RUNS_AS_ANOTHER_USER)
+    run = on_a_cluster(cluster, flags, amounts)
+    creation.settle_roles(cluster, run["spec"])
+    return run

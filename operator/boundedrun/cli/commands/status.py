@@ -9,6 +9,7 @@ from boundedrun.api.fields import Json
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.client.watch import Watch
+from boundedrun.cli.options.or_batch import or_batch
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views import parts
 from boundedrun.cli.views.output import emit, output_option
@@ -20,8 +21,9 @@ from boundedrun.cli.views.run import view
 @click.option("-w", "--watch", is_flag=True, help="Keep it up to date until the run ends.")
 @output_option()
 @cluster_options
+@or_batch
 def command(cluster: Cluster, name: str, watch: bool, output: str | None) -> None:
-    """Show a run's phase, a bar for each ceiling, its children, its checkpoint, and how each start ended."""
+    """Show a run's phase, a bar for each ceiling, its children, checkpoint and starts. Or a batch."""
     if not watch:
         _print(runs.fetch(cluster, name), cluster, output)
     elif output or not parts.console().is_terminal:

@@ -7,6 +7,7 @@ from boundedrun.api.fields import Json
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
+from boundedrun.cli.options.or_batch import or_batch
 from boundedrun.cli.views.output import note
 from boundedrun.core.handoff import outlook
 
@@ -14,8 +15,9 @@ from boundedrun.core.handoff import outlook
 @click.command("stop")
 @run_argument
 @cluster_options
+@or_batch
 def command(cluster: Cluster, name: str) -> None:
-    """Stop a run at its next checkpoint, or at the end of its grace period. `resume` continues it."""
+    """Stop a run, or a batch's items, at the next checkpoint or after the grace. `resume` continues."""
     _, run = runs.edit(cluster, name, _suspended)
     grace = units.show_duration(run.spec.grace_period)
     stops = f"stops at its next checkpoint, or in {grace}" if run.status.open_start else "stopped"

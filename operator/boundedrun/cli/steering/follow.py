@@ -160,7 +160,7 @@ def follow_to_the_end(cluster: Cluster, name: str, start: int, skip: int = 0) ->
     try:
         with ExitStack() as stack:
             if cluster.local:
-                stack.enter_context(_on_first_ctrl_c(partial(_stop, cluster, name, feed.say, interrupted)))
+                stack.enter_context(on_first_ctrl_c(partial(_stop, cluster, name, feed.say, interrupted)))
             while feed.show_until_paused():
                 if not (pause_prompt.can_ask() and pause_prompt.ask(cluster, watch)):
                     break
@@ -183,7 +183,7 @@ def summarise(run: BoundedRun, cluster: Cluster) -> None:
 
 
 @contextmanager
-def _on_first_ctrl_c(action: Callable[[], None]) -> Iterator[None]:
+def on_first_ctrl_c(action: Callable[[], None]) -> Iterator[None]:
     """The action runs on a thread, so output goes on. A second Ctrl-C ends the command."""
 
     def handle(*_: object) -> None:

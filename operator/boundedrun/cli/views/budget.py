@@ -27,17 +27,20 @@ def phase(run: BoundedRun) -> Text:
 
 
 def bars(run: BoundedRun, now: float, width: int) -> Table:
+    return bars_of(spend.ceilings(run, now), spend.wall_seconds(run, now), run.status.reason, width)
+
+
+def bars_of(ceilings: list[spend.Ceiling], seconds: float, reason: str, width: int) -> Table:
     length = max(10, min(40, width - 58))
-    seconds = spend.wall_seconds(run, now)
     rows: list[list[str | Text]] = []
-    for ceiling in spend.ceilings(run, now):
+    for ceiling in ceilings:
         burns = ceiling.field in _BURNING and ceiling.spent and seconds >= _ENOUGH_SECONDS
         rate = text(f"{ceiling.show(_two_digits(ceiling.spent * 60 / seconds))}/min" if burns else "", "dim")
         label, used = _LABELS[ceiling.field], ceiling.show(_rounded_down(ceiling))
         if ceiling.is_set:
             share = _share(ceiling)
             percent = "<1%" if 0 < share < 0.01 else f"{int(share * 100)}%"
-            bar = _bar(share, length, _colour(run, ceiling))
+            bar = _bar(share, length, _colour(reason, ceiling))
             rows.append([label, bar, percent, f"{used} of {ceiling.show(ceiling.limit)}", rate])
         else:
             rows.append([label, text("no ceiling", "dim"), "", used, rate])
@@ -64,8 +67,8 @@ def _share(ceiling: spend.Ceiling) -> float:
     return ceiling.spent / ceiling.limit if ceiling.limit else float(ceiling.spent > 0)
 
 
-def _colour(run: BoundedRun, ceiling: spend.Ceiling) -> str:
-    if run.status.reason == ceiling.reason or _share(ceiling) >= 1:
+def _colour(reason: str, ceiling: spend.Ceiling) -> str:
+    if reason == ceiling.reason or _share(ceiling) >= 1:
         return "red"
     return "yellow" if _share(ceiling) >= 0.8 else "green"
 

@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 
 import click
 
@@ -19,7 +20,7 @@ _FOLDED_LINES, _FOLDED_LENGTH = 12, 1500
 
 def calls_table(calls: list[Json]) -> str:
     header = ["TIME", "START", "MODEL", "OUTCOME", "INPUT", "CACHED", "OUTPUT", "COST", "SECONDS", "NOTES"]
-    return _table([header, *map(_call_row, calls)], right={1, 4, 5, 6, 7, 8})
+    return table([header, *map(_call_row, calls)], right={1, 4, 5, 6, 7, 8})
 
 
 def report_table(rows: list[Json], keys: Sequence[str]) -> str:
@@ -34,13 +35,13 @@ def report_table(rows: list[Json], keys: Sequence[str]) -> str:
     if len(rows) > 1:
         sums = [_figure(name, sum(row[name] for row in rows)) for name in figures.values()]
         lines.append(["total", *[""] * (len(keys) - 1), *sums])
-    return _table(lines, right=range(len(keys), len(lines[0])))
+    return table(lines, right=range(len(keys), len(lines[0])))
 
 
-def as_csv(rows: list[Json], columns: Sequence[str]) -> str:
-    text = io.StringIO()
+def as_csv(rows: list[Json], columns: Sequence[str], clean: Callable[[str], str] = one_line) -> str:
+    text, cell = io.StringIO(), partial(_cell, clean=clean)
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([map(_cell, columns), *([_cell(row[name]) for name in columns] for row in rows)])
+    writer.writerows([map(cell, columns), *([cell(row[name]) for name in columns] for row in rows)])
     return text.getvalue()
 
 
@@ -101,7 +102,7 @@ def _call_row(call: Json) -> list[str]:
     return [_time(call["at"]), str(call["start"]), *cells, f"{call['seconds']:.2f}", notes]
 
 
-def _table(rows: list[list[str]], right: Collection[int]) -> str:
+def table(rows: list[list[str]], right: Collection[int]) -> str:
     rows = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     pads = [str.rjust if index in right else str.ljust for index in range(len(widths))]
@@ -124,7 +125,7 @@ def _time(text: str) -> str:
     return datetime.fromisoformat(text).astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
-def _cell(value: object) -> object:
+def _cell(value: object, clean: Callable[[str], str]) -> object:
     """A spreadsheet would run text that begins like a formula."""
     if isinstance(value, float):
         return f"{value:.12f}".rstrip("0").rstrip(".")
@@ -132,4 +133,4 @@ def _cell(value: object) -> object:
         value = " ".join(value)
     if not isinstance(value, str):
         return value
-    return one_line(f"'{value}" if value.lstrip().startswith(_FORMULA_MARKS) else value)
+    return clean(f"'{value}" if value.lstrip().startswith(_FORMULA_MARKS) else value)
