@@ -20,6 +20,7 @@ def apply(lab, body, *, env=None, **budget):
     spec = body["spec"]
     spec["ladder"] = lab.ladder_name
     spec["budget"] |= budget
+    spec.setdefault("pause", "0s")  # As in `Lab.manifest`: a test of the pause asks for one.
     # A call to any other host ends at the simulator, as a CONNECT.
     env = {"HTTPS_PROXY": lab.sim.url, "NO_PROXY": "127.0.0.1,.svc,.cluster.local"} | (env or {})
     variables = spec["template"]["spec"]["containers"][0].setdefault("env", [])
