@@ -5,14 +5,14 @@ import click
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.options.amounts import budget_options
 from boundedrun.cli.options.or_batch import items_option, or_batch
-from boundedrun.cli.steering import restart
+from boundedrun.cli.steering import going_on, restart
 
 
 @click.command("extend")
 @run_argument
 @budget_options
 @items_option
-@restart.follow_option
+@going_on.follow_option
 @cluster_options
 @or_batch
 def command(cluster: Cluster, name: str, amounts: dict[str, int], follow: bool) -> None:
@@ -23,7 +23,7 @@ def command(cluster: Cluster, name: str, amounts: dict[str, int], follow: bool) 
     """
     if not any(amounts.values()):
         raise click.UsageError("Say how much to add, with --cost, --tokens, --time, --attempts or --calls.")
-    shown = restart.output_so_far(cluster, name, follow)
+    shown = going_on.output_so_far(cluster, name, follow)
     before, after = restart.edit(cluster, name, lambda run: restart.raise_budget(run, amounts))
     click.echo(f"{name} extended: {restart.changes(before, after)}", err=follow or cluster.local)
-    restart.carry_on(cluster, before, after, follow, shown)
+    going_on.carry_on(cluster, before, after, follow, shown)
