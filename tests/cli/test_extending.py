@@ -105,7 +105,7 @@ def test_the_dollars_run_out_first_when_nearly_all_input_is_cached(lab, start):
     rung = lab.rung("big")
     rung["price"]["cacheReadUSDPerMillion"] = 0.03
     lab.ladder(worker=[rung])
-    run = start("--cost", 0.02).started()
+    run = start("--cost", 0.02, "--pause", 0).started()
 
     for number in range(500):
         if not run.chat(f"{number:04}" * 5000).is_success:

@@ -13,7 +13,7 @@ from boundedrun.cli.errors import Failure, Misuse
 from boundedrun.cli.options.amounts import budget_options
 from boundedrun.cli.options.or_batch import items_option, or_batch
 from boundedrun.cli.options.pairs import pairs_option
-from boundedrun.cli.steering import restart, run_state
+from boundedrun.cli.steering import going_on, restart, run_state
 from boundedrun.core.handoff import remedy
 
 
@@ -22,7 +22,7 @@ from boundedrun.core.handoff import remedy
 @pairs_option("--alias", "aliases", metavar="MODEL=ROLE", help="Serve a model name from this role.")
 @budget_options
 @items_option
-@restart.follow_option
+@going_on.follow_option
 @cluster_options
 @or_batch
 def command(
@@ -32,7 +32,7 @@ def command(
 
     --cost and the like add to its budget in the same edit, as `extend` does.
     """
-    shown = restart.output_so_far(cluster, name, follow)
+    shown = going_on.output_so_far(cluster, name, follow)
     before, after = restart.edit(cluster, name, partial(resumed, cluster, aliases, amounts))
     if remedy.find(before, time.time()):
         done = "resumed"
@@ -40,7 +40,7 @@ def command(
         done = "changed" if after.metadata.generation > before.metadata.generation else "is not stopped"
     raised = restart.changes(before, after)
     click.echo(f"{name} {done}{raised and f': {raised}'}", err=follow or cluster.local)
-    restart.carry_on(cluster, before, after, follow, shown)
+    going_on.carry_on(cluster, before, after, follow, shown)
 
 
 def resumed(cluster: Cluster, aliases: dict[str, str], amounts: dict[str, int], run: BoundedRun) -> Json:

@@ -3,13 +3,11 @@
 import time
 from collections.abc import Callable, Mapping
 
-import click
-
 from boundedrun.api import units
 from boundedrun.api.fields import Json
 from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun
-from boundedrun.cli.client import pod_logs, runs
+from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.steering import derived_ceilings, run_state
@@ -21,55 +19,28 @@ from boundedrun.core.handoff import outlook, remedy
 
 _OPERATOR_SECONDS, _POLL_SECONDS = 15, 0.1
 
-follow_option = click.option(
-    "-f", "--follow", is_flag=True, help="Follow the run, as `run` does. --local always does."
-)
-
 
 def edit(cluster: Cluster, name: str, change: Callable[[BoundedRun], Json]) -> tuple[BoundedRun, BoundedRun]:
     run = runs.get(cluster, name)
-    needs_a_start = remedy.find(run, time.time()) and not run_state.is_paused(run)
-    if needs_a_start:
+    if remedy.find(run, time.time()):
         change(run)  # what is wrong with the request comes before any warning, or a fault in the keys
-    if needs_a_start and (warning := outlook.from_zero(run)):
-        note(warning)
-    if needs_a_start and cluster.local:
-        from boundedrun.cli.local import ladders
-        from boundedrun.cli.options import piped_input
-
-        ladders.restore(cluster, run)  # first, so that a missing key leaves the budget as it was
-        piped_input.end_if_cut_short(run)
+        _prepare_to_go_on(cluster, run)
     before, after = runs.edit(cluster, name, change)
     return before, _confirm(cluster, before, after)
 
 
-def output_so_far(cluster: Cluster, name: str, follow: bool) -> int:
-    """How many bytes a paused agent has written. They were shown before, so following it skips them."""
-    if not (follow or cluster.local):
-        return 0
-    run = runs.get(cluster, name)
-    start = run.status.start
-    log = pod_logs.find(cluster, run, start.number, "agent") if start and run_state.is_paused(run) else None
-    return log.size() if log else 0
+def _prepare_to_go_on(cluster: Cluster, run: BoundedRun) -> None:
+    """Comes before the edit, so that a warning is in time and a missing key leaves the budget as it was."""
+    needs_a_start = not run_state.is_paused(run)
+    if needs_a_start and (warning := outlook.from_zero(run)):
+        note(warning)
+    if cluster.local:
+        from boundedrun.cli.local import ladders
+        from boundedrun.cli.options import piped_input
 
-
-def carry_on(cluster: Cluster, before: BoundedRun, after: BoundedRun, follow: bool, shown: int = 0) -> None:
-    now, name, start = time.time(), after.metadata.name, after.status.start
-    if found := remedy.find(after, now):
-        note(f"{name} is still {f'exhausted: {found.limit.message}' if found.limit else 'stopped'}.")
-        for line in run_state.closing_notes(after, cluster, now):
-            note(line)
-        if follow or cluster.local:
-            raise click.exceptions.Exit(run_state.EXIT_CODES["Exhausted" if found.limit else "Suspended"])
-        return
-    was_held = remedy.find(before, now) is not None
-    # A local run goes on only while a command follows it. One with no template has `wrap` for that.
-    if follow or (cluster.local and was_held and not after.spec.is_external):
-        from boundedrun.cli.steering.follow import follow_to_the_end
-
-        goes_on = start is not None and after.status.open_start and (start.paused_until or not start.hit)
-        number = (start.number if start else 0) + (not goes_on)
-        follow_to_the_end(cluster, name, number, shown if goes_on else 0)
+        if needs_a_start:  # The local cluster keeps the keys of a paused run.
+            ladders.restore(cluster, run)
+        piped_input.end_if_cut_short(run)
 
 
 def raise_budget(run: BoundedRun, amounts: Mapping[str, int]) -> Json:
