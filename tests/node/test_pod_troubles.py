@@ -12,7 +12,10 @@ TRUE = ["true"]
 NEVER_STARTS = {
     # Nothing listens on the node's own port 1.
     "bad-image": ({"container": {"image": "127.0.0.1:1/missing:1"}}, "127.0.0.1:1/missing:1"),
-    "unschedulable": ({"container": {"resources": {"requests": {"cpu": "999"}}}}, "Insufficient cpu"),
+    "unschedulable": (
+        {"container": {"resources": {"requests": {"cpu": "999"}}}, "queueTimeout": "15s"},
+        "Insufficient cpu",
+    ),
     "refused": ({"container": {"securityContext": {"runAsUser": 0}}}, "violates PodSecurity"),
     "no-secret": ({"container": {"envFrom": [{"secretRef": {"name": "absent"}}]}}, '"absent" not found'),
     "no-storage": ({"workspace": {"size": "1Gi", "storageClassName": "absent"}}, "PersistentVolumeClaim"),

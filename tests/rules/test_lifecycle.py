@@ -69,6 +69,26 @@ def test_wall_time_adds_up_across_starts_by_the_pods_own_timestamps():
     assert run.status.reason == "WallTimeExhausted" and run.status.start.cancelled_at == T0 + 560
 
 
+@pytest.mark.parametrize("waits", [{"queued": True}, {"lacks_room": True, "detail": "Unschedulable: no GPU"}])
+def test_a_wait_for_a_queue_or_a_node_is_bound_by_queue_timeout_alone(waits):
+    run, lucky = new_run(queueTimeout="2h"), new_run(queueTimeout="2h")
+    for each in (run, lucky):
+        step(each, 0)
+        assert step(each, 1, pod=replace(PENDING, **waits)) == 7201
+        step(each, 7000, pod=replace(PENDING, **waits))
+        assert (each.status.phase, each.status.reason, each.status.spent.wall_seconds) == (
+            "Pending",
+            "Queued",
+            0,
+        )
+
+    step(run, 7201, pod=replace(PENDING, **waits))
+    assert run.status.reason == "StartFailed" and "its turn within 2h" in run.status.message
+
+    # The image's pull has a whole startTimeout, from the moment that the pod got its turn.
+    assert step(lucky, 7100, pod=PENDING) == 7400 and lucky.status.reason == "Starting"
+
+
 def test_wall_time_rests_while_exhausted():
     run = new_run()
     step(run, 0)

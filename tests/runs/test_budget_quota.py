@@ -192,6 +192,19 @@ def test_the_order_and_an_earlier_release_s_record_survive_a_restart(tmp_path, s
         assert small[2].status["reason"] == "Queued"
 
 
+@slow
+def test_a_run_that_waits_for_a_node_outlasts_its_start_timeout(lab):
+    pod = {"nodeSelector": {"gpu": lab.namespace}}
+    run = lab.run(["true"], roles=[], tokens=0, pod=pod)
+    assert "Unschedulable" in run.wait(phase="Pending", reason="Queued")["message"]
+
+    run.patch(startTimeout="0.001s")
+    assert run.wait()["reason"] == "Queued"
+
+    run.patch(queueTimeout="0.001s")
+    assert "did not get its turn" in run.ended(phase="Exhausted", reason="StartFailed")["message"]
+
+
 @pytest.mark.parametrize(
     "spec", [{"costUSD": {"perDay": -1}}, {"maxRunning": -1}, {"maxRun": {"wallTime": "8"}}], ids=str
 )

@@ -107,7 +107,7 @@ def test_a_start_whose_last_call_found_no_rung_is_no_success(lab):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"pod": {"nodeSelector": {"gpu": "none"}}}, "Unschedulable"),
+        ({"pod": {"nodeSelector": {"gpu": "none"}}, "queueTimeout": "2s"}, "Unschedulable"),
         ({"container": {"envFrom": [{"secretRef": {"name": "absent"}}]}}, "absent"),
         ({"container": {"comand": ["typo"]}}, "comand"),
         ({"container": {"env": "A=1"}}, "spec.template"),

@@ -23,7 +23,7 @@ class Bookkeeper:
     def __init__(self, kube: Kube, quotas: Quotas, wake: Callable[[str], None]) -> None:
         self.quotas, self.holders, self.lines = quotas, Holders(kube), Lines(kube, self._key_for)
         self.on_deleted: Callable[[], None] = lambda: None
-        self._wake = wake
+        self.wake = wake
         self._last_offered: dict[Key, object] = {}
         quotas.on_new_quota = self._wake_those_under_way
 
@@ -104,7 +104,7 @@ class Bookkeeper:
                 state = terms, sums.booked(book.stored), sums.slots_taken(book.stored)
         if self._last_offered.get(key) != (first.uid, state):
             self._last_offered[key] = first.uid, state
-            self._wake(first.uid)
+            self.wake(first.uid)
 
     async def _store(self, book: Book, request: Request) -> Booked:
         uid = request.holder.uid
@@ -161,12 +161,12 @@ class Bookkeeper:
         """They were admitted with no booking, and the new quota must count them."""
         for uid, document in self.holders.documents.items():
             if namespace in (None, document.value.metadata.namespace) and owners.is_open(document.value):
-                self._wake(uid)
+                self.wake(uid)
 
     def _wake_members(self, document: Document[Any]) -> None:
         account = owners.account_of(document.value)
         for uid in account.bookings if account else ():
-            self._wake(uid)
+            self.wake(uid)
 
 
 def _orphaned(holder: Holder) -> Booked:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from cachetools import TTLCache
@@ -32,7 +31,8 @@ class Holders:
         """By UID. One that has finished may be left out."""
         self.deleted: TTLCache[str, Deleted] = TTLCache(maxsize=20_000, ttl=120)
         """From the last state of a deleted holder, its account learns what it spent."""
-        self._kube, self._accounts = kube, set[str]()
+        self._kube = kube
+        self._accounts: dict[str, Document[Any]] = {}
 
     def see(self, document: Document[Any]) -> bool:
         """Returns True the first time that it is seen to be an account."""
@@ -40,18 +40,18 @@ class Holders:
         self.documents[uid] = document
         if uid in self._accounts or owners.account_of(document.value) is None:
             return False
-        self._accounts.add(uid)
+        self._accounts[uid] = document
         return True
 
     def drop(self, uid: str) -> None:
         self.documents.pop(uid, None)
-        self._accounts.discard(uid)
+        self._accounts.pop(uid, None)
 
     def note_deleted(self, last: Owner) -> None:
         self.deleted[last.metadata.uid] = Deleted(last, time.time())
 
-    def accounts(self) -> Iterator[Document[Any]]:
-        return iter([self.documents[uid] for uid in self._accounts])
+    def accounts(self) -> list[Document[Any]]:
+        return list(self._accounts.values())
 
     def spent_under(self, uid: str) -> int | None:
         """The money that a holder and its members are known to have spent."""

@@ -44,19 +44,24 @@ class Sweeper:
     async def run(self) -> None:
         while True:
             await nap(self._due, _EVERY_SECONDS)
-            quotas = self._books.quotas
-            books: list[Book] = [quotas.book(namespace, []) for namespace in quotas.namespaces()]
-            books += map(OwnerBook, self._holders.accounts())
-            await _tried(quotas.absorb_old_records())
-            for book in books:
-                await _tried(self._sweep(book))
-            await _tried(self._move_lines())
+            await self.sweep()
             await asyncio.sleep(_BETWEEN_SWEEPS_SECONDS)
+
+    async def sweep(self) -> None:
+        quotas = self._books.quotas
+        await _tried(quotas.absorb_old_records())
+        books: list[Book] = [quotas.book(namespace, []) for namespace in sorted(quotas.namespaces())]
+        for book in [*books, *map(OwnerBook, self._holders.accounts())]:
+            await _tried(self._sweep(book))
+        await _tried(self._move_lines())
 
     async def _sweep(self, book: Book) -> None:
         for uid, booking in book.stored.bookings.items():
-            if uid not in self._holders.documents:
+            if (document := self._holders.documents.get(uid)) is None:
                 await self._close_if_over(book, uid, booking)
+            elif owners.is_at_rest(document.value):
+                # A write that timed out can still land, after its holder has stopped wanting it.
+                self._books.wake(uid)
 
     async def _close_if_over(self, book: Book, uid: str, booking: Booking) -> None:
         if deleted := self._holders.deleted.get(uid):

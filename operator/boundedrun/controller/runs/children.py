@@ -27,14 +27,14 @@ _TRY_AGAIN_SECONDS = 5
 class Families:
     def __init__(self, kube: Kube, records: Records, holders: Holders, queue: WorkQueue) -> None:
         self._kube, self._records, self._holders, self._queue = kube, records, holders, queue
-        self._children: defaultdict[str, set[str]] = defaultdict(set)
-        """The UIDs of the children that have not finished, by their parent's."""
+        self._children: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        """The UIDs of the children that have not finished, oldest first, by their parent's."""
         self._stopped: dict[str, bool] = {}
 
     def see(self, run: BoundedRun) -> None:
         uid, children = run.metadata.uid, run.status.children
         if run.spec.is_child and run.spec.parent:
-            self._children[run.spec.parent.uid].add(uid)
+            self._children[run.spec.parent.uid][uid] = None
         if children and self._stopped.get(uid) != children.stopped:
             self._stopped[uid] = children.stopped
             for child in self._children.get(uid, ()):
@@ -44,7 +44,7 @@ class Families:
         uid, parent = raw["metadata"]["uid"], raw["spec"].get("parent", {}).get("uid")
         self._stopped.pop(uid, None)
         if parent in self._children:
-            self._children[parent].discard(uid)
+            self._children[parent].pop(uid, None)
             if not self._children[parent]:
                 del self._children[parent]
 

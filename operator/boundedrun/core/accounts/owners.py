@@ -79,6 +79,10 @@ def is_open(owner: Owner) -> bool:
     return bool(start or (account and not sub_account.is_settled(account)))
 
 
+def is_at_rest(owner: Owner) -> bool:
+    return owner.status.phase in ("Suspended", "Exhausted", "Succeeded") and not is_open(owner)
+
+
 def has_finished(owner: Owner) -> bool:
     """Whether it has succeeded, and nothing is left that could spend for it."""
     account, grants = account_of(owner), isinstance(owner, BoundedRun) and owner.status.ledger.grants
