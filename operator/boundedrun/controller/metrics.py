@@ -108,9 +108,8 @@ class Metrics(Collector):
         )
         now = time.time()
         for run in self.runs():
-            if (
-                run.spec.parent
-            ):  # Its batch raises one alert for all items, and its parent answers for a child.
+            # A batch raises one alert for all its items, and a parent answers for its children.
+            if run.spec.parent:
                 continue
             status, who = run.status, [run.metadata.namespace, run.metadata.name]
             if status.phase == "Exhausted" and ACKNOWLEDGED not in run.metadata.annotations:

@@ -44,7 +44,12 @@ def asks_for_budget(run: BoundedRun, now: float) -> bool:
     return bool(run.status.open_start) or not run.spec.suspend
 
 
-def may_still_spend(run: BoundedRun, clock: Clock) -> bool:
+def may_release(run: BoundedRun, clock: Clock) -> bool:
+    """Whether the run's booking can be closed."""
+    return not (run.status.open_start or wants_to_run(run, clock.now) or _may_still_spend(run, clock))
+
+
+def _may_still_spend(run: BoundedRun, clock: Clock) -> bool:
     """Whether a stopped run can still spend, through a grant, a child or a summary that is due."""
     status = run.status
     if status.ledger.grants or ledger.has_children_under_way(status.ledger):

@@ -170,7 +170,7 @@ class RunReconciler:
             await self._launch(run, start, clock)
             if job and job.status.live:
                 await self._steer(run, start, job, clock)
-        elif not lifecycle.wants_to_run(run, clock.now) and not lifecycle.may_still_spend(run, clock):
+        elif lifecycle.may_release(run, clock):
             await self._gate.release(run)
         if run.status.start and not run.spec.is_external:
             await self._jobs.prune(run, run.status.start)

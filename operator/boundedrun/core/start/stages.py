@@ -69,9 +69,8 @@ def follow(run: BoundedRun, start: Start, facts: Facts) -> None:
     elif not run.status.ledger.grants or facts.clock.passed((start.exited_at or 0) + _LAST_FLUSH_SECONDS):
         if not outcomes.should_verify(run, start):
             outcomes.record(run, start, outcomes.without_verify(start), facts)
-        elif not ledger.has_children_under_way(
-            run.status.ledger
-        ):  # One could change the work under the check.
+        elif not ledger.has_children_under_way(run.status.ledger):
+            # Until now, a child could have changed the work under the check.
             start.verify_created_at = facts.clock.now
 
 
