@@ -3,15 +3,12 @@
 import json
 from typing import NamedTuple
 
-from boundedrun.api.run_spec import RunSpec
 from boundedrun.providers.conversation.exchanges import last_exchange
 from boundedrun.providers.conversation.loops import LoopWatch
 from boundedrun.providers.errors import BadRequest
 from boundedrun.providers.protocols import PROTOCOLS
 from boundedrun.providers.request import Request, read_request
 from replay.recordings import Recording
-
-MAX_REPEATS: int = RunSpec.model_fields["max_repeats"].default
 
 
 class Followed(NamedTuple):
@@ -26,7 +23,7 @@ def follow(turns: list[Recording]) -> Followed:
     watch, calls, most = LoopWatch(), 0, 0
     for request in filter(None, map(_request_of, turns)):
         step = watch.step_of(request, last_exchange(request) if request.protocol.generates else None, now=0)
-        if stop := watch.caught(step, MAX_REPEATS):
+        if stop := watch.caught(step, max_repeats=None):
             return Followed(calls, most, stop)
         watch.note_answer(step, request.digest, began_at=0, now=0)
         calls, most = calls + 1, max(most, watch.calls_with_nothing_new)

@@ -111,7 +111,7 @@ def test_a_pod_that_cannot_start_is_mended_first(lab, go_on):
 def test_an_agent_that_repeats_itself_is_changed_first(lab, go_on):
     lab.ladder(worker=["big"])
     run = lab.idle(maxRepeats=2, gracePeriod="0s")
-    assert not all(run.chat("again").is_success for _ in range(6))
+    assert not all(run.chat("again").is_success for _ in range(5))
     template = lab.manifest(sh(f"{AGENT} 1"))["spec"]["template"]
     go_on(run, "NoProgress", "repeating", lambda: run.patch(template=template))
 

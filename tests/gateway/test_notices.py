@@ -248,7 +248,7 @@ def test_an_agent_that_checkpoints_is_started_again_for_a_late_item_and_its_mode
     agent.run.exit(0)
 
     assert agent.run.started(2).request("GET", "/run").json()["inbox"][0]["id"] == "late"
-    agent.run.wait(lambda status: status["start"]["delivered"] == ["late"])
+    agent.run.wait(lambda status: status["delivered"] == ["late"])
     assert "Add an index" not in agent.step()
     agent.run.exit(0)
     assert agent.run.wait(phase="Succeeded")["spent"]["attempts"] == 0

@@ -32,13 +32,13 @@ def conversation(wire, step):
         yield request(wire, items)
 
 
-def answered(requests, most=60, pause=0.0, replicas=1):
+def answered(requests, most=60, pause=0.0, replicas=1, max_repeats=None):
     """How many calls are answered before one is stopped, and why it is. None if there is no stop."""
     watches, chance = [LoopWatch() for _ in range(replicas)], random.Random(1)
     for n, each in enumerate(itertools.islice(requests, most)):
         watch, now = chance.choice(watches), n * (1 + pause)
         step = watch.step_of(each, last_exchange(each), now)
-        if why := watch.caught(step, 20):
+        if why := watch.caught(step, max_repeats):
             return n, why
         watch.note_answer(step, each.digest, now, now + 1)
     return None
@@ -107,7 +107,7 @@ def test_work_that_gets_somewhere_is_not(name):
 
 def test_the_reason_names_the_tools_and_quotes_nothing():
     _, why = answered(conversation("chat", LOOPS["undo and redo"]))
-    assert why.endswith("went round a cycle of 4 (edit, bash) with nothing new (spec.maxRepeats is 20)")
+    assert why.endswith("went round a cycle of 4 (edit, bash) with nothing new (spec.maxRepeats is not set)")
 
 
 def test_a_poll_has_room_and_a_slow_failure_has_none():
@@ -123,6 +123,11 @@ def test_a_poll_has_room_and_a_slow_failure_has_none():
 @pytest.mark.parametrize(("temperature", "pause", "room"), [(0, 0, 20), (1, 0, 50), (1, 2, 500)])
 def test_the_same_request_has_more_room_as_a_sample_and_as_a_poll(temperature, pause, room):
     assert answered(itertools.repeat(request("chat", temperature=temperature)), 600, pause)[0] == room
+
+
+def test_a_limit_that_is_set_holds_for_loops_and_samples_alike():
+    assert answered(itertools.repeat(request("chat")), max_repeats=2)[0] == 2
+    assert answered(conversation("chat", LOOPS["the same call"]), max_repeats=40)[0] == 40
 
 
 def test_a_replica_reads_the_turns_that_it_did_not_serve():

@@ -6,10 +6,18 @@ from boundedrun.core.budget import exhaustion
 from boundedrun.core.run import checkpoints
 
 
-def note_read(run: BoundedRun, start: Start, ids: list[str]) -> None:
+def note_read(run: BoundedRun, ids: list[str]) -> None:
     """The agent has had these items from the run API, so they are not put to its model as well."""
-    read = {*start.delivered, *ids}
-    start.delivered = [item.id for item in checkpoints.open_items(run) if item.id in read]
+    read = {*run.status.delivered, *ids}
+    run.status.delivered = [item.id for item in checkpoints.open_items(run) if item.id in read]
+
+
+def forget_removed(run: BoundedRun) -> None:
+    """An id that has left the inbox may come back with other text, which nobody has seen."""
+    checkpoints.acknowledge(run, [])
+    note_read(run, [])
+    known = {None, *(item.id for item in run.spec.inbox)}
+    run.status.notices = [notice for notice in run.status.notices if notice.item in known]
 
 
 def heard(run: BoundedRun, start: Start) -> list[str]:
@@ -18,7 +26,7 @@ def heard(run: BoundedRun, start: Start) -> list[str]:
 
 
 def undelivered(run: BoundedRun, start: Start) -> list[str]:
-    given = {*start.delivered, *heard(run, start)}
+    given = {*run.status.delivered, *heard(run, start)}
     return [item.id for item in checkpoints.open_items(run) if item.id not in given]
 
 

@@ -116,7 +116,7 @@ def _budget_text(ceiling: Ceiling, percent: int, *, is_raised: bool) -> str:
 def _inbox_notices(run: BoundedRun, start: Start, told: list[Notice], place: Place) -> list[Notice]:
     if not run.spec.inbox or run.status.has_checkpoint_of(start):
         return []
-    given, room = {*start.delivered, *(notice.item for notice in told)}, _INBOX_CHARACTERS_PER_CALL
+    given, room = {*run.status.delivered, *(notice.item for notice in told)}, _INBOX_CHARACTERS_PER_CALL
     notices = []
     for item in checkpoints.open_items(run):
         if item.id not in given:

@@ -11,8 +11,8 @@ from boundedrun.core.start import sameness
 
 LONGEST_CYCLE = 8
 _PAUSE_SECONDS = 1
-# What a repeat counts for. A sample has two and a half times the room of a loop, and a poll 25 times.
-_LOOP, _SAMPLE, _POLL = 50, 20, 2
+_USUAL_LOOP, _USUAL_SAMPLES = 20, 50
+_POLLS_PER_SAMPLE = 10
 
 
 class Step(NamedTuple):
@@ -41,7 +41,9 @@ class Streak:
     calls: int = 0
     cycle: int = 0
     """How many calls lay between the last step and its like."""
-    _weight: int = 0
+    _samples: int = 0
+    _polls: int = 0
+    """These two are among `calls`."""
     _polls_left: int = 0
     _ended_at: float = 0
     _call_seconds: float = 0
@@ -57,7 +59,7 @@ class Streak:
         if distance:
             self._count(step, distance, began_at - self._ended_at)
         else:
-            self.calls = self._weight = self._polls_left = 0
+            self.calls = self._samples = self._polls = self._polls_left = 0
         self.steps.append(step)
         self._ended_at, self._call_seconds = now, now - began_at
 
@@ -76,11 +78,16 @@ class Streak:
             1 if self.calls else 1 + distance
         )  # The first repeat shows that the lap before was part of it.
         self.calls, self.cycle = self.calls + calls, distance
-        self._weight += calls * (_POLL if self._polls_left else _SAMPLE if step.is_sample else _LOOP)
+        if self._polls_left:
+            self._polls += calls
+        elif step.is_sample:
+            self._samples += calls
         self._polls_left = max(self._polls_left - 1, 0)
 
-    def is_past(self, max_repeats: int) -> bool:
-        return self._weight >= max_repeats * _LOOP
+    def is_past(self, max_repeats: int | None) -> bool:
+        loop, samples = max_repeats or _USUAL_LOOP, max_repeats or _USUAL_SAMPLES
+        honest = self._samples + self._polls / _POLLS_PER_SAMPLE
+        return (self.calls - self._samples - self._polls) / loop + honest / samples >= 1
 
 
 class LoopDetector:
@@ -130,7 +137,7 @@ class LoopDetector:
         """For the turns of this conversation that other replicas have served."""
         self._exchanges.note_missed(steps, count, now)
 
-    def caught(self, step: Step, max_repeats: int) -> Streak | None:
+    def caught(self, step: Step, max_repeats: int | None) -> Streak | None:
         """The loop that this step would go on with, if that has had all the room it gets."""
         streak = self._streak_of(step)
         is_caught = streak.is_past(max_repeats) and streak.distance_to(step) and not self._is_new_task(step)

@@ -28,10 +28,12 @@ class LoopWatch:
             self._catch_up(request, now)
         return step
 
-    def caught(self, step: Step, max_repeats: int) -> str | None:
+    def caught(self, step: Step, max_repeats: int | None) -> str | None:
         """What the agent keeps doing, if it must be stopped."""
         streak = self._detector.caught(step, max_repeats)
-        return f"{_described(step, streak)} (spec.maxRepeats is {max_repeats})" if streak else None
+        if streak is None:
+            return None
+        return f"{_described(step, streak)} (spec.maxRepeats is {max_repeats or 'not set'})"
 
     def note_answer(self, step: Step, request_digest: int, began_at: float, now: float) -> None:
         self._last_digest = request_digest
