@@ -239,8 +239,6 @@ class Start(Model):
     """Why the last call of some role got no answer. While set, the start can succeed only by `verify`."""
     wrap_up: Limit | None = None
     """The ceiling for which the agent was asked to wrap up. While set, it can succeed only by `verify`."""
-    delivered: Annotated[list[Word], Field(max_length=MAX_INBOX)] = []
-    """The open inbox items that the agent has had from the run API."""
     last_calls: Annotated[list[LastCall], Field(max_length=MAX_LAST_CALLS)] = []
     """How each role's last call ended."""
     avoided: Annotated[list[AvoidedRung], Field(max_length=MAX_AVOIDED)] = []
@@ -454,6 +452,8 @@ class RunStatus(Model):
     """A digest of each protected path, from before the agent first started; or `absent`."""
     acknowledged: Annotated[list[Word], Field(max_length=MAX_INBOX)] = []
     """Inbox items that the agent has finished."""
+    delivered: Annotated[list[Word], Field(max_length=MAX_INBOX)] = []
+    """The open inbox items that the agent has had from the run API."""
     summary: Summary | None = None
     """A model's summary of the last conversation, if `spec.handoff.summarize` is set."""
     near_limit: Limit | None = None

@@ -303,8 +303,8 @@ class RunSpec(Model):
     """What the history keeps of each call. With `Content` it keeps prompts and answers too."""
     rounds_per_episode: Annotated[int, Field(ge=1, le=10_000)] = 4
     """The most calls under one `x-boundedrun-episode` name in one start."""
-    max_repeats: Annotated[int, Field(ge=2, le=10**9)] = 20
-    """The run is exhausted as `NoProgress` after this many calls in a loop. Polls and samples get more."""
+    max_repeats: Annotated[int, Field(ge=2, le=10**9)] | None = None
+    """Calls in a row with nothing new, before `NoProgress`. Without it: 20, or 50 of the same request."""
     notices: bool | None = None
     """Whether the model is told what is left at 50% and 80%, and to wrap up at 95%. On with `agent`."""
     verify: Verify | None = None

@@ -8,7 +8,7 @@ from boundedrun.core.budget.amount import NOTHING, Amount
 from boundedrun.core.children import parenting
 from boundedrun.core.handoff import briefing, inbox
 from boundedrun.core.routing.gate import NotAdmitted
-from boundedrun.core.run import checkpoints, phases, size
+from boundedrun.core.run import phases, size
 from boundedrun.core.start import external, pause, stages
 from boundedrun.core.start.facts import Clock, Facts
 
@@ -62,7 +62,7 @@ def _may_still_spend(run: BoundedRun, clock: Clock) -> bool:
 
 def _move(run: BoundedRun, facts: Facts) -> None:
     status, now = run.status, facts.clock.now
-    checkpoints.acknowledge(run, [])
+    inbox.forget_removed(run)
     status.safeguards.independence = facts.independence
     status.over_quota = facts.quota.refusal.message if facts.quota.refusal else None
     if start := status.open_start:

@@ -127,7 +127,7 @@ async def put_checkpoint(caller: Caller, body: bytes) -> web.StreamResponse:
 
     def save(run: BoundedRun, start: Start) -> Json:
         sequence = checkpoints.save(run, start, new, sent.ack or [], expected, time.time())
-        inbox.note_read(run, start, [item.id for item in run.spec.inbox])
+        inbox.note_read(run, [item.id for item in run.spec.inbox])
         return {"sequence": sequence, "stop": start.stop_heard_at is not None, "inbox": _inbox(run)}
 
     # A write proves our copy current. An answer that needs no write must be checked by a read instead.

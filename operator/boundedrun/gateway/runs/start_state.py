@@ -106,7 +106,7 @@ class StartState:
         self._edit("gave up", gave_up)
 
     def note_inbox_read(self, ids: list[str]) -> None:
-        self._edit("inbox", lambda run, start: inbox.note_read(run, start, ids))
+        self._edit("inbox", lambda run, _: inbox.note_read(run, ids))
 
     def note_served(self, role: str) -> None:
         self._ledger.journal.served_at[self.number, role] = time.time()
