@@ -277,13 +277,12 @@ spec:
                 format: int64
                 default: 4
               maxRepeats:
-                description: The run is exhausted as `NoProgress` after this many calls in a loop. Polls and samples
-                  get more.
                 maximum: 1000000000
                 minimum: 2
                 type: integer
+                description: 'Calls in a row with nothing new, before `NoProgress`. Without it: 20, or 50 of the
+                  same request.'
                 format: int64
-                default: 20
               notices:
                 type: boolean
                 description: Whether the model is told what is left at 50% and 80%, and to wrap up at 95%. On with
@@ -1680,13 +1679,6 @@ spec:
                     - message
                     - at
                     type: object
-                  delivered:
-                    description: The open inbox items that the agent has had from the run API.
-                    items:
-                      maxLength: 64
-                      type: string
-                    maxItems: 128
-                    type: array
                   lastCalls:
                     description: How each role's last call ended.
                     items:
@@ -2155,6 +2147,13 @@ spec:
                 description: A digest of each protected path, from before the agent first started; or `absent`.
               acknowledged:
                 description: Inbox items that the agent has finished.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 128
+                type: array
+              delivered:
+                description: The open inbox items that the agent has had from the run API.
                 items:
                   maxLength: 64
                   type: string

@@ -370,13 +370,12 @@ spec:
                     format: int64
                     default: 4
                   maxRepeats:
-                    description: The run is exhausted as `NoProgress` after this many calls in a loop. Polls and
-                      samples get more.
                     maximum: 1000000000
                     minimum: 2
                     type: integer
+                    description: 'Calls in a row with nothing new, before `NoProgress`. Without it: 20, or 50 of
+                      the same request.'
                     format: int64
-                    default: 20
                   notices:
                     type: boolean
                     description: Whether the model is told what is left at 50% and 80%, and to wrap up at 95%. On
