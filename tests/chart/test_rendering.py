@@ -30,6 +30,7 @@ EVERYTHING = {
     "commonLabels": {"owner": "1"},
     "operator": POD,
     "gateway": POD | {"tls": {"secretName": "tls"}},
+    "history": {key: POD[key] for key in POD if key != "topologySpreadConstraints"},
     "networkPolicy": {
         "metricsFrom": [{"podSelector": {}}],
         "runPods": {"namespaces": ["default"], "extraEgress": [{"ports": [{"port": 22}]}]},
@@ -74,6 +75,7 @@ def test_the_api_server_takes_it_at_the_restricted_level_under_the_longest_name(
         ({"gateway": {"drainSeconds": "10m"}}, "drainSeconds"),
         ({"gateway": {"tls": {"caKey": "tls.key"}}}, "caKey"),
         ({"operator": {"env": [{"name": "A", "value": 1}]}}, "env"),
+        ({"history": {"retention": "0d"}}, "retention"),
         ({"image": {"tag": 1.10}}, "tag"),
         ({"networkPolicy": {"runPods": {"dns": []}}}, "dns"),
         ({"monitoring": {"serviceMonitor": {"enable": True}}}, "enable"),
@@ -106,12 +108,26 @@ def test_the_gateway_is_told_its_memory_limit_if_it_has_one(limits):
     assert ("BOUNDEDRUN_MEMORY_LIMIT" in variables(pod)) == bool(limits and limits["memory"])
 
 
-def test_an_uninstall_leaves_only_the_crds_and_the_gateways_rights():
+def test_an_uninstall_leaves_only_the_crds_the_history_and_the_gateways_rights():
     kept = {key for key, each in render().items() if "helm.sh/resource-policy" in str(each["metadata"])}
     kinds = ["ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]
     assert {key for key in kept if key[0] != "CustomResourceDefinition"} == {
-        (kind, "boundedrun-gateway") for kind in kinds
+        ("PersistentVolumeClaim", "boundedrun-history"),
+        *((kind, "boundedrun-gateway") for kind in kinds),
     }
+
+
+def test_the_history_is_on_a_volume_unless_it_has_a_database_or_is_off():
+    assert ("PersistentVolumeClaim", "boundedrun-history") in render()
+    with_database = render({"history": {"database": {"secretName": "pg"}}})
+    without = render({"history": {"enabled": False}})
+    url = pod_of(with_database, "history")["spec"]["containers"][0]["env"][-1]
+
+    assert url["valueFrom"] == {"secretKeyRef": {"name": "pg", "key": "url"}}
+    assert "PersistentVolumeClaim" not in {kind for kind, _ in with_database}
+    assert [name for _, name in without if "history" in name] == []
+    assert variables(pod_of(with_database, "gateway"))["BOUNDEDRUN_HISTORY"] == "true"
+    assert variables(pod_of(without, "gateway"))["BOUNDEDRUN_HISTORY"] == "false"
 
 
 def test_a_pod_keeps_to_one_replica():

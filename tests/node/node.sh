@@ -70,6 +70,10 @@ EOF
     --tls-cert-file "$dir/pki/apiserver.crt" --tls-private-key-file "$dir/pki/apiserver.key" \
     --service-account-issuer https://kubernetes.default.svc --service-account-key-file "$dir/pki/sa.pub" \
     --service-account-signing-key-file "$dir/pki/sa.key" --kubelet-preferred-address-types InternalIP \
+    --proxy-client-cert-file "$dir/pki/front-proxy-client.crt" --proxy-client-key-file "$dir/pki/front-proxy-client.key" \
+    --requestheader-client-ca-file "$dir/pki/front-proxy-ca.crt" --requestheader-allowed-names front-proxy-client \
+    --requestheader-username-headers X-Remote-User --requestheader-group-headers X-Remote-Group \
+    --requestheader-extra-headers-prefix X-Remote-Extra- \
     --kubelet-client-certificate "$dir/pki/apiserver-kubelet-client.crt" \
     --kubelet-client-key "$dir/pki/apiserver-kubelet-client.key"
 }
@@ -155,7 +159,7 @@ EOF
 
 # There is no provisioner. Like a cloud's new disk, each volume is root's until a pod's fsGroup changes that.
 add_volumes() {
-  for number in 1 2 3 4; do
+  for number in 1 2 3 4 5 6 history; do
     mkdir -p "$dir/volumes/$number"
     cat <<EOF
 ---
@@ -163,7 +167,7 @@ apiVersion: v1
 kind: PersistentVolume
 metadata: {name: volume-$number}
 spec:
-  capacity: {storage: 1Gi}
+  capacity: {storage: $([[ $number == history ]] && echo 10Gi || echo 1Gi)}
   accessModes: [ReadWriteOnce]
   local: {path: $dir/volumes/$number}
   nodeAffinity:

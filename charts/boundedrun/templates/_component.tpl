@@ -1,4 +1,4 @@
-{{/* What the operator and the gateway share. Each takes (dict "root" $ "name" "operator" or "gateway"). */}}
+{{/* What our programs share. Each takes (dict "root" $ "name" "operator", "gateway" or "history"). */}}
 
 {{- define "boundedrun.component.selector" -}}
 {{ include "boundedrun.selectorLabels" .root }}
@@ -17,13 +17,18 @@ labels:
   {{- include "boundedrun.component.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* A Deployment's spec, up to the pod's containers. A new pod is ready before an old one is stopped. */}}
+{{/* A Deployment's spec, up to the pod's containers. A new pod is ready before an old one is stopped, unless "single". */}}
 {{- define "boundedrun.component.deployment" -}}
 {{- $values := get .root.Values .name -}}
+{{- if .single -}}
+replicas: 1
+strategy: {type: Recreate}
+{{- else -}}
 replicas: {{ $values.replicas }}
 strategy:
   type: RollingUpdate
   rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+{{- end }}
 selector:
   matchLabels:
     {{- include "boundedrun.component.selector" . | nindent 4 }}
@@ -45,14 +50,14 @@ template:
     automountServiceAccountToken: true
     enableServiceLinks: false
     {{- $given := pick $values "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
-    {{- $_ := set $given "securityContext" .root.Values.podSecurityContext }}
+    {{- $_ := set $given "securityContext" (merge (dict) ($values.podSecurityContext | default dict) (.root.Values.podSecurityContext | default dict)) }}
     {{- $_ := set $given "imagePullSecrets" .root.Values.image.pullSecrets }}
     {{- range $field, $value := $given }}
     {{- if $value }}
     {{- dict $field $value | toYaml | nindent 4 }}
     {{- end }}
     {{- end }}
-    {{- if not $values.topologySpreadConstraints }}
+    {{- if not (or .single $values.topologySpreadConstraints) }}
     topologySpreadConstraints:
       {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
       - topologyKey: {{ . }}
@@ -98,6 +103,8 @@ env:
     valueFrom: {fieldRef: {fieldPath: metadata.name}}
   - name: BOUNDEDRUN_LOG_LEVEL
     value: {{ .root.Values.logLevel }}
+  - name: BOUNDEDRUN_HISTORY
+    value: {{ (.root.Values.history).enabled | default false | quote }}
 {{- end }}
 
 {{/* Ends the container with its mounts, and the pod with its volumes. It also takes our own "mounts" and "volumes". */}}

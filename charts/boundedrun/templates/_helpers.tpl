@@ -4,6 +4,11 @@
 {{- .Values.fullnameOverride | default $name | trunc 46 | trimSuffix "-" -}}
 {{- end }}
 
+{{/* The programs that this release runs, with spaces between them. */}}
+{{- define "boundedrun.components" -}}
+operator gateway{{ if (.Values.history).enabled }} history{{ end }}
+{{- end }}
+
 {{- define "boundedrun.selectorLabels" -}}
 app.kubernetes.io/name: boundedrun
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -1,4 +1,4 @@
-{{- range list "operator" "gateway" }}
+{{- range splitList " " (include "boundedrun.components" .) }}
 {{- $component := dict "root" $ "name" . "suffix" "-metrics" }}
 ---
 apiVersion: v1

@@ -1,6 +1,6 @@
 {{- $policy := .Values.networkPolicy }}
 {{- if $policy.enabled }}
-{{- range list "operator" "gateway" }}
+{{- range splitList " " (include "boundedrun.components" .) }}
 {{- $component := dict "root" $ "name" . }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -15,6 +15,9 @@ spec:
   ingress:
     {{- if eq . "gateway" }}
     - ports: [{port: 8080}]
+    {{- else if eq . "history" }}
+    {{- /* No selector matches an API server. The service takes only connections with its certificate. */}}
+    - ports: [{port: 10250}]
     {{- end }}
     - ports: [{port: 9090}]
       from:

@@ -54,6 +54,12 @@ class BufferMetrics:
             ["kind"],
             registry=registry,
         )
+        self.failing = Gauge(
+            "boundedrun_history_failing",
+            "1 while the history service does not take records.",
+            ["kind"],
+            registry=registry,
+        )
 
 
 class RecordBuffer:
@@ -68,6 +74,7 @@ class RecordBuffer:
         self._wake = asyncio.Event()
         self._dropped = metrics.dropped.labels(kind)
         metrics.waiting.labels(kind).set_function(lambda: self.waiting)
+        metrics.failing.labels(kind).set_function(lambda: self._failures > 0)
 
     @property
     def waiting(self) -> int:
