@@ -68,13 +68,14 @@ class Stage(Lab):
         )
 
     def writes(self) -> Counter[str]:
-        """Write requests so far, by resource, as the API server counts them. Refused ones are kept apart."""
+        """Writes to etcd so far, by resource, as the API server counts them. Refused ones are kept apart."""
         page = self.cluster.request("GET", "/metrics").text
         lines = "\n".join(line for line in page.splitlines() if line.startswith("apiserver_request_total"))
         counts: Counter[str] = Counter()
         for family in text_string_to_metric_families(lines):
             for sample in family.samples:
-                if sample.labels["verb"] in ("POST", "PUT", "PATCH", "APPLY", "DELETE"):
+                is_stored = sample.labels["resource"] not in ("records", "subjectaccessreviews")
+                if is_stored and sample.labels["verb"] in ("POST", "PUT", "PATCH", "APPLY", "DELETE"):
                     refused = "" if sample.labels["code"].startswith("2") else " refused"
                     counts[sample.labels["resource"] + refused] += int(sample.value)
         return counts
@@ -89,11 +90,11 @@ def rung(model: str, provider: str = "sim", **fields) -> dict:
 
 
 @contextmanager
-def stage(gateways: int = 1) -> Iterator[Stage]:
+def stage(gateways: int = 1, *, history: bool = True) -> Iterator[Stage]:
     with (
         serving([sys.executable, "-m", "benchmarks.servers.mock", "{port}"]) as mock,
         tempfile.TemporaryDirectory(prefix="boundedrun-bench-") as root,
-        Cluster(root, gateways) as cluster,
+        Cluster(root, gateways, history=history) as cluster,
     ):
         ready = Stage(cluster, Provider(mock))
         with ready.web, ready.sim.web:

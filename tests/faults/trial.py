@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from boundedrun.dev.simulator import Simulator
-from faults import judge, provider
+from faults import history, judge, provider
 from faults.evidence import Evidence
 from faults.storm import Storm, draw_blows
 from faults.users import Users, calm_orders, draw_orders, warm_up_orders
@@ -25,18 +25,21 @@ def hold(root, *, seed, runs, faults, gap, longest_pause):
     rng, diaries = random.Random(seed), root / "diaries"
     orders, blows = draw_orders(rng, runs), draw_blows(rng, faults, longest_pause)
     diaries.mkdir(parents=True)
-    with Simulator() as sim, Cluster(root, gateways=2) as cluster, Lab(cluster, sim) as lab:
+    with Simulator() as sim, Cluster(root, gateways=2, history=True) as cluster, Lab(cluster, sim) as lab:
         models, before = provider.set_up(lab), []
         for batch in (warm_up_orders(), calm_orders()):
-            Users(lab, batch, diaries, 0).attend(time.time() + CALM_SECONDS)
+            with history.outages(cluster):
+                Users(lab, batch, diaries, 0).attend(time.time() + CALM_SECONDS)
             _expect_success(lab, batch)
             before += batch
+        history.expect_agreement(lab, whole=True)
         storm, users = Storm(lab, models, diaries), Users(lab, orders, diaries, faults * gap)
-        with ThreadPoolExecutor() as pool:
+        with history.outages(cluster), ThreadPoolExecutor() as pool:
             attending = pool.submit(users.attend, time.time() + 1.5 * faults * gap + SETTLE_SECONDS)
             storm.blow(blows, gap)
             attending.result()
         eventually(lambda: cluster.metrics().total("boundedrun_operator_active"))
+        history.expect_agreement(lab, whole=False)
 
         def gather():
             return _gather(lab, before + orders, diaries, storm.landed)

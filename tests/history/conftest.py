@@ -29,7 +29,7 @@ def cli(lab):
     def call(*args, code=0, user=None, namespace=None):
         place = ["--kubeconfig", user or lab.cluster.kubeconfig, "-n", namespace or lab.namespace]
         result = CliRunner().invoke(main, [*map(str, (*args, *place))], catch_exceptions=False)
-        assert result.exit_code == code, result.output
+        assert code in (None, result.exit_code), result.output
         return result
 
     return call

@@ -41,12 +41,26 @@ def test_runs_logs_and_content_each_need_their_own_right_in_their_own_namespace(
 
     token = json.loads(stranger.read_text())["users"][0]["user"]["token"]
     tls = ssl.create_default_context(cafile=lab.cluster.dir / "pki/ca.crt")
-    headers = {"Authorization": f"Bearer {token}", "X-Remote-User": "admin", "X-Remote-Group": "system:masters"}
-    with httpx.Client(base_url=lab.cluster.apiserver.url, verify=tls, headers=headers, trust_env=False) as api:
+    headers = {
+        "Authorization": f"Bearer {token}",
+        "X-Remote-User": "admin",
+        "X-Remote-Group": "system:masters",
+    }
+    with httpx.Client(
+        base_url=lab.cluster.apiserver.url, verify=tls, headers=headers, trust_env=False
+    ) as api:
         root = f"/apis/{HISTORY_VERSION}/namespaces/{lab.namespace}"
-        paths = ["report", "runs", "runs/run", *(f"runs/run/{p}" for p in ("calls", "timeline", "log", "transcript"))]
+        paths = [
+            "report",
+            "runs",
+            "runs/run",
+            *(f"runs/run/{p}" for p in ("calls", "timeline", "log", "transcript")),
+        ]
         assert {api.get(f"{root}/{path}").status_code for path in paths} == {403}
-        assert api.post(HISTORY_RECORDS.path(), json={"sender": "x", "sequence": 1, "records": []}).status_code == 403
+        assert (
+            api.post(HISTORY_RECORDS.path(), json={"sender": "x", "sequence": 1, "records": []}).status_code
+            == 403
+        )
 
 
 def test_the_service_answers_nobody_but_the_api_server(cluster):
@@ -57,7 +71,9 @@ def test_the_service_answers_nobody_but_the_api_server(cluster):
     for tls in (anonymous, admin):
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         with httpx.Client(verify=tls, trust_env=False) as client, pytest.raises(httpx.TransportError):
-            client.get(f"https://127.0.0.1:{port}/apis/{HISTORY_VERSION}/report", headers={"X-Remote-User": "admin"})
+            client.get(
+                f"https://127.0.0.1:{port}/apis/{HISTORY_VERSION}/report", headers={"X-Remote-User": "admin"}
+            )
 
 
 def test_a_namespace_that_is_made_again_inherits_nothing(lab, cli):

@@ -9,7 +9,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select
 
-from boundedrun.api.records import AnswerRecord, CallRecord, CensusRecord, LogRecord, PromptRecord, RunRecord, RunRef
+from boundedrun.api.records import (
+    AnswerRecord,
+    CallRecord,
+    CensusRecord,
+    LogRecord,
+    PromptRecord,
+    RunRecord,
+    RunRef,
+)
 from boundedrun.history import backup
 from boundedrun.history.store import database, ingest, queries, reports, retention, tables, transcripts
 from boundedrun.history.store.queries import Scope
@@ -111,7 +119,11 @@ def test_a_report_groups_by_label_and_day_within_its_scope_and_time(store):
     store.send(call(), call(at=NOON + DAY), call(other), call(before), state(labels={"team": "old"}))
     store.send(state(version=2, labels={"team": "search"}))
 
-    assert store.calls_by("label:team", "namespace") == {("", "else"): 1, ("", "team"): 1, ("search", "team"): 2}
+    assert store.calls_by("label:team", "namespace") == {
+        ("", "else"): 1,
+        ("", "team"): 1,
+        ("search", "team"): 2,
+    }
     assert store.calls_by("day", scope=Scope("team", NOON)) == {("2024-10-04",): 1, ("2024-10-05",): 1}
     assert store.calls_by("hour", since=NOON + DAY) == {("2024-10-05T12:00:00.000Z",): 1}
     assert store.do(queries.find_run, Scope("team", NOON), "fix", before.uid) is None
@@ -188,6 +200,15 @@ def test_a_full_transcript_says_how_much_it_lacks(store, monkeypatch):
 
     assert (kept["messages"], kept["answer"]) == ([said("user", "a")], [said("assistant", "a")])
     assert (rest["outcome"], rest["missed"]) == ("TranscriptFull", 2)
+
+
+def test_on_a_nearly_full_volume_content_and_logs_give_way_to_calls(store, monkeypatch):
+    monkeypatch.setattr(ingest, "is_nearly_full", lambda _: True)
+    prompt = PromptRecord(FIX, "x", 1, NOON, "worker", 0, [], [said("user", "text")])
+
+    store.send(call(), prompt, LogRecord("team", FIX.uid, 1, "agent", NOON, "text"))
+
+    assert [store.rows(each) for each in (tables.calls, tables.messages, tables.logs)] == [1, 0, 0]
 
 
 def test_a_backup_restores_under_a_running_service_and_a_broken_one_changes_nothing(tmp_path):

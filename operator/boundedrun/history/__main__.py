@@ -15,7 +15,7 @@ from boundedrun.history.http.access import Access, FrontProxy
 from boundedrun.history.http.registration import Registration
 from boundedrun.history.http.routes import Api
 from boundedrun.history.store import retention
-from boundedrun.history.store.database import Database, connect, migrate
+from boundedrun.history.store.database import Database, connect, is_nearly_full, migrate
 from boundedrun.kube.client import Kube
 from boundedrun.kube.errors import ApiError
 from boundedrun.runtime import service
@@ -47,6 +47,8 @@ async def _expire(database: Database, keep_seconds: float) -> None:
         try:
             while await database.write(retention.expire_some, time.time() - keep_seconds):
                 pass
+            if await database.read(is_nearly_full):
+                log.warning("the volume is nearly full, so no more content or logs are kept")
         except DBAPIError as error:
             log.warning("could not delete old records: %s", error.orig)
         await asyncio.sleep(_SWEEP_SECONDS)

@@ -26,9 +26,9 @@ class RunRecorder:
     def __init__(self, kube: Kube, buffer: RecordBuffer) -> None:
         self._kube, self._buffer = kube, buffer
         self._states: dict[str, int] = {}
-        """A hash of the state that was last sent, for each run that is spending."""
+        """A hash of the state that was last sent, for each run that is active."""
         self._held: dict[str, RunRecord] = {}
-        """Records in which only the spend has changed."""
+        """Records in which only the spend or the progress has changed."""
         self._must_relist = asyncio.Event()
         self._must_relist.set()
         buffer.on_loss = self.relist
@@ -44,13 +44,13 @@ class RunRecorder:
         if (record := snapshot(raw, time.time(), gone=gone)) is None:
             return
         uid, state = record.run.uid, hash(repr(_state(record.manifest)))
-        is_spending = not gone and raw.get("status", {}).get("ledger", {}).get("grants")
-        if is_spending and self._states.get(uid) == state:
+        is_active = not gone and _is_active(record.manifest["status"])
+        if is_active and self._states.get(uid) == state:
             self._held[uid] = record
             return
         self._held.pop(uid, None)
         self._states.pop(uid, None)
-        if is_spending:
+        if is_active:
             self._states[uid] = state
         self._send(record)
 
@@ -111,9 +111,14 @@ def snapshot(raw: Json, now: float, *, gone: bool) -> RunRecord | None:
     return RunRecord(run, version, _active_at(status, run, now), manifest, now if gone else None)
 
 
+def _is_active(status: Json) -> bool:
+    has_open_start = "start" in status and "outcome" not in status["start"]
+    return has_open_start or bool(status.get("ledger", {}).get("grants"))
+
+
 def _active_at(status: Json, run: RunRef, now: float) -> float:
     """Spend that no call accounts for is dated by this, so an old run's must not land on today."""
-    if status.get("ledger", {}).get("grants") or "outcome" not in status.get("start", {"outcome": ""}):
+    if _is_active(status):
         return now
     return max([run.created_at, *(parse_time(past["endedAt"]) for past in status.get("history", []))])
 

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import orjson
@@ -18,11 +19,13 @@ from boundedrun.providers.request import Request
 from boundedrun.runtime.record_buffer import RecordBuffer
 
 _REMEMBERED_RUNS = 10_000
-_REMEMBERED_ITEMS = 100_000
-"""Over all runs. An item that has been forgotten is sent again, and the service knows it."""
+_REMEMBERED_TURNS = 100_000
+"""Over all runs. One that has been forgotten is sent again, and the service knows it."""
 _LONGEST_PROMPT = 4 * 2**20
 """In characters, of what is new in one request."""
 _LEAST_CONTINUED = 1000
+_TOO_DEEP = (orjson.JSONEncodeError, RecursionError)
+"""JSON that is nested very deeply must cost its record, and not its call."""
 
 
 @dataclass(slots=True)
@@ -56,7 +59,9 @@ class Exchange:
             self.thread.unanswered = (self.request_digest, self.name)
         elif isinstance(outcome, web.Response) and isinstance(outcome.body, bytes):
             self.answer.take_whole(outcome.body)
-        record = AnswerRecord(self.run, self.name, self.model, ending, self.answer.messages())
+        record = AnswerRecord(self.run, self.name, self.model, ending, [])
+        with suppress(*_TOO_DEEP):
+            record.messages = self.answer.messages()
         self.thread.missed += not self.buffer.add(record)
 
 
@@ -72,23 +77,32 @@ class Transcripts:
         if thread.unanswered and thread.unanswered[0] == request.digest:
             (_, name), thread.unanswered = thread.unanswered, None
             return Exchange(self._buffer, thread, run, name, request.digest)
+        with suppress(*_TOO_DEEP):
+            if name := self._send_prompt(thread, run, start, role, request):
+                return Exchange(self._buffer, thread, run, name, request.digest)
+        thread.missed += 1
+        return None
+
+    def _send_prompt(
+        self, thread: _Thread, run: RunRef, start: int, role: str, request: Request
+    ) -> str | None:
+        """Gives the name of the new exchange."""
         seed = xxhash.xxh3_64_intdigest(run.uid.encode())
         earlier, latest = messages.of_request(request)
-        items = [(xxhash.xxh3_64_intdigest(orjson.dumps(item), seed), item) for item in earlier]
-        unsent = [(digest, item) for digest, item in items if digest not in self._sent]
-        background = [message for _, item in unsent for message in messages.of_item(item)]
+        turns = [(xxhash.xxh3_64_intdigest(orjson.dumps(turn), seed), turn) for turn in earlier]
+        unsent = [(digest, turn) for digest, turn in turns if digest not in self._sent]
+        background = messages.of_items(item for _, turn in unsent for item in turn)
         last_text = _shorten_continued(latest, thread.last_text)
         messages.fit([*reversed(latest), *background], _LONGEST_PROMPT)
-        name, known = secrets.token_hex(8), len(items) - len(unsent)
+        name, known = secrets.token_hex(8), len(turns) - len(unsent)
         record = PromptRecord(run, name, start, time.time(), role, known, background, latest, thread.missed)
         if not self._buffer.add(record):
-            thread.missed += 1
             return None
-        if len(self._sent) > _REMEMBERED_ITEMS:
+        if len(self._sent) > _REMEMBERED_TURNS:
             self._sent.clear()
         self._sent.update(digest for digest, _ in unsent)
         thread.missed, thread.last_text = 0, last_text
-        return Exchange(self._buffer, thread, run, name, request.digest)
+        return name
 
 
 def _shorten_continued(latest: list[Json], before: tuple[int, int]) -> tuple[int, int]:

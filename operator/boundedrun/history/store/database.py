@@ -1,6 +1,8 @@
 """Opens the database, brings its tables up to date, and keeps its work off the event loop."""
 
 import asyncio
+import math
+import shutil
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +65,15 @@ def upsert(connection: Connection, table: Table, rows: list[dict[str, Any]], *, 
     others = [column for column in table.columns if not column.primary_key]
     new = {c.name: c + insert.excluded[c.name] if add else insert.excluded[c.name] for c in others}
     connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=new), rows)
+
+
+def is_nearly_full(connection: Connection) -> bool:
+    """Whether SQLite has under a tenth of its volume left, and under a gibibyte. PostgreSQL does not say."""
+    if connection.dialect.name != "sqlite":
+        return False
+    disk = shutil.disk_usage(str(connection.engine.url.database))
+    reusable = connection.exec_driver_sql("SELECT * FROM pragma_freelist_count, pragma_page_size").one()
+    return bool(disk.free + math.prod(reusable) < min(disk.total // 10, 2**30))
 
 
 def packed(value: object) -> bytes:

@@ -18,7 +18,7 @@ from boundedrun.api.records import (
 )
 from boundedrun.core.budget import ledger
 from boundedrun.history.store import tables, transcripts
-from boundedrun.history.store.database import packed, upsert
+from boundedrun.history.store.database import is_nearly_full, packed, upsert
 from boundedrun.history.store.run_rows import RunRow, RunRows, blank_hour
 from boundedrun.history.store.tables import HOUR, SPEND, runs, senders
 
@@ -35,14 +35,16 @@ def apply(connection: Connection, sender: str, sequence: int, records: Sequence[
         connection, [each.run for each in records if not isinstance(each, LogRecord | CensusRecord)]
     )
     _add_calls(connection, rows, [each for each in records if isinstance(each, CallRecord)])
+    # Content and logs are most of the bytes, so they give way while there is still room for calls.
+    has_room = not is_nearly_full(connection)
     for record in records:
         match record:
             case RunRecord():
                 _see_run(connection, rows[record.run], record)
-            case LogRecord():
+            case LogRecord() if has_room:
                 _keep_log(connection, record)
             case PromptRecord():
-                transcripts.add_prompt(connection, rows[record.run], record)
+                transcripts.add_prompt(connection, rows[record.run], record, has_room=has_room)
             case AnswerRecord():
                 transcripts.add_answer(connection, rows[record.run], record)
     rows.save()
@@ -75,8 +77,7 @@ def _add_calls(connection: Connection, rows: RunRows, records: list[CallRecord])
 
 
 def _see_run(connection: Connection, row: RunRow, record: RunRecord) -> None:
-    # Resource versions begin again when a cluster is restored, but then the run's activity is later.
-    if record.version <= row.version and record.active_at <= row.active_at and not record.deleted_at:
+    if record.version <= row.version:
         return
     status = record.manifest.get("status", {})
     row.version, row.deleted_at = record.version, record.deleted_at

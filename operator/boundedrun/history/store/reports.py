@@ -47,18 +47,20 @@ def report(connection: Connection, scope: Scope, by: Sequence[str], since: float
             keys.append(_KEYS[name])
         else:
             raise BadReport(f"cannot report by {name!r}: the keys are {', '.join(_KEYS)} and label:KEY")
-    first_hour, positions = int(since // HOUR), _positions(len(keys))
+    first_hour = int(since // HOUR)
     gap = case((hours.c.provider == UNRECORDED, hours.c.pico), else_=0)
     query = select(*keys, *_sums(*_HOUR_SUMS, gap)).select_from(source)
     query = query.where(scope.condition, runs.c.active_at >= first_hour * HOUR, hours.c.hour >= first_hour)
-    rows = connection.execute(query.group_by(*positions).order_by(*positions).limit(MOST_ROWS + 1)).all()
+    # SQLite groups by sorting, which takes half as long if the first key is a number.
+    order = sorted(range(len(by)), key=lambda index: by[index] not in ("day", "hour"))
+    rows = connection.execute(query.group_by(*_positions(*order)).limit(MOST_ROWS + 1)).all()
     if len(rows) > MOST_ROWS:
         raise BadReport(f"the report has over {MOST_ROWS:,} rows: use fewer keys or a shorter time")
     return [
         {name: _shown(name, value) for name, value in zip(by, row, strict=False)}
         | _spend(row[len(by) : -1])
         | {"unrecordedUSD": units.to_usd(row[-1])}
-        for row in rows
+        for row in sorted(map(tuple, rows))
         if row[-1] is not None  # with no keys, SQL sums even no rows
     ]
 
@@ -83,7 +85,7 @@ def timeline(connection: Connection, row: RunRow, points: int) -> Json:
         second = cast(func.floor(calls.c.at), BigInteger)
         query = select(second // step, calls.c.provider, calls.c.model, *sums)
         query = query.where(calls.c.run == row.id, (calls.c.billed_calls > 0) | (calls.c.pico > 0))
-    found = connection.execute(query.group_by(*_positions(3)).order_by(*_positions(3)))
+    found = connection.execute(query.group_by(*_positions(0, 1, 2)).order_by(*_positions(0, 1, 2)))
     items = [
         {"at": show_time(index * step), "provider": provider, "model": model} | _spend(sums)
         for index, provider, model, *sums in found
@@ -99,9 +101,9 @@ def _sums(*columns: ColumnElement[Any]) -> list[ColumnElement[Any]]:
     return [func.sum(cast(column, Double)) for column in columns]
 
 
-def _positions(count: int) -> list[ColumnElement[Any]]:
+def _positions(*indexes: int) -> list[ColumnElement[Any]]:
     """PostgreSQL does not see that two expressions are the same if each has its own parameters."""
-    return [literal_column(str(position + 1)) for position in range(count)]
+    return [literal_column(str(index + 1)) for index in indexes]
 
 
 def _shown(key: str, value: Any) -> str:

@@ -19,8 +19,8 @@ _DIGESTS_PER_QUERY = 5000
 _NOT_KEPT = {"role": "note", "text": "(this message is no longer kept)", "calls": []}
 
 
-def add_prompt(connection: Connection, row: RunRow, record: PromptRecord) -> None:
-    if row.content_bytes >= MOST_BYTES_PER_RUN:
+def add_prompt(connection: Connection, row: RunRow, record: PromptRecord, *, has_room: bool) -> None:
+    if not has_room or row.content_bytes >= MOST_BYTES_PER_RUN:
         _count_as_missed(connection, row)
         return
     row.note_activity(record.at)

@@ -33,7 +33,7 @@ class AnswerText:
     def feed(self, events: bytes) -> None:
         for data in sse.payloads(events):
             if self._room > 0:
-                self._see(as_object(parsed(data)))
+                self._see(as_object(parsed(data)), len(data))
 
     def messages(self) -> list[Json]:
         calls: list[Json] = [
@@ -47,17 +47,17 @@ class AnswerText:
             "content": text,
             "tool_calls": calls,
         }
-        said = [message for item in (*self._items, streamed) for message in messages.of_item(item)]
+        said = messages.of_items([*self._items, streamed])
         messages.fit(said, 2 * messages.LONGEST_TEXT)
         return said
 
-    def _see(self, event: Json) -> None:
+    def _see(self, event: Json, size: int) -> None:
         kind, delta = event.get("type"), as_object(event.get("delta"))
         if kind == "response.output_text.delta":
             self._add(self._text, event.get("delta"))  # in case the stream is cut before the whole item
         elif kind == "response.output_item.done":
-            self._items.append(item := as_object(event.get("item")))
-            self._room -= len(str(item)) - sum(map(len, self._text))
+            self._items.append(as_object(event.get("item")))
+            self._room -= size - sum(map(len, self._text))
             self._text.clear()
         elif kind == "content_block_start":
             self._see_call(event.get("index"), as_object(event.get("content_block")).get("name"), "")
