@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from support.batches import Batch, named
 from support.cluster import eventually
 from support.lab import charged, sh
 
@@ -103,3 +104,13 @@ def test_a_budget_change_says_who_made_it(lab, cli):
         ("admin with boundedrun-cli", 3),
         ("kubectl-patch", 3),
     ]
+
+
+def test_so_does_a_batchs(lab, cli):
+    batch = Batch.make(lab, named("a"), sh("true"), total=1, suspend=True)
+    batch.wait(phase="Suspended")
+
+    cli("extend", "batch", "--cost", 2)
+
+    [event] = eventually(lambda: lab.cluster.events(lab.namespace, "batch", reason="BudgetChanged"))
+    assert event["message"] == "admin with boundedrun-cli changed costUSD from $1.00 to $3.00"

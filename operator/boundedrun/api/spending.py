@@ -11,7 +11,7 @@ MAX_DEAREST = 3
 
 
 class Ceilings(Model):
-    """A run's `spec.budget` at one time."""
+    """A `spec.budget` at one time."""
 
     tokens: int
     """The most tokens."""
@@ -19,8 +19,8 @@ class Ceilings(Model):
     """The most dollars."""
     wall_seconds: float
     """The most wall time."""
-    attempts: int
-    """The most failed starts."""
+    attempts: int | None = None
+    """The most failed starts. A batch has no such ceiling."""
     calls: int | None = None
     """The most calls, if there was such a ceiling."""
 

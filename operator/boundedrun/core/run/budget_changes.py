@@ -1,9 +1,10 @@
-"""Each budget that a run has had, and who set it."""
+"""Each budget that a run or a batch has had, and who set it."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from boundedrun.api import units
+from boundedrun.api.batch import BatchBudget, BoundedBatch
 from boundedrun.api.fields import Json
 from boundedrun.api.run import BoundedRun
 from boundedrun.api.run_spec import Budget
@@ -20,7 +21,7 @@ _UNKNOWN = "an unknown client"
 
 
 class Version(NamedTuple):
-    """The budget in one generation of a run's spec."""
+    """The budget in one generation of a spec."""
 
     generation: int
     seen_at: float
@@ -29,19 +30,25 @@ class Version(NamedTuple):
     """The client that last set each field. Kubernetes keeps no more of it than its field manager."""
 
 
-def version_of(raw: Json, now: float) -> Version:
-    budget, meta = Budget.model_validate(raw["spec"]["budget"]), raw["metadata"]
+def version_of(raw: Json, kind: type[Budget | BatchBudget], now: float) -> Version:
+    budget, meta = kind.model_validate(raw["spec"]["budget"]), raw["metadata"]
     entries = sorted(meta.get("managedFields") or [], key=lambda entry: entry.get("time") or "")
     set_by = {
         field.removeprefix("f:"): entry.get("manager") or _UNKNOWN
         for entry in entries
         for field in entry.get("fieldsV1", {}).get("f:spec", {}).get("f:budget", {})
     }
-    limits = budget.model_dump(include={"tokens", "cost_usd", "attempts", "calls"})
-    return Version(meta["generation"], now, Ceilings(**limits, wall_seconds=budget.wall_time), set_by)
+    return Version(meta["generation"], now, _ceilings(budget), set_by)
 
 
-def note(run: BoundedRun, versions: Iterable[Version]) -> None:
+def is_behind(batch: BoundedBatch) -> bool:
+    changes = batch.status.budget_changes
+    return batch.status.phase != "Succeeded" and not (
+        changes and changes[-1].budget == _ceilings(batch.spec.budget)
+    )
+
+
+def note(run: BoundedRun | BoundedBatch, versions: Iterable[Version]) -> None:
     """Adds the versions that status does not have yet, and in which the budget changed."""
     if run.status.phase == "Succeeded":
         return
@@ -51,6 +58,11 @@ def note(run: BoundedRun, versions: Iterable[Version]) -> None:
         if last is None or (version.generation > last.generation and version.budget != last.budget):
             change = _change(version, last, run.metadata.creation_timestamp)
             run.status.budget_changes = [*changes, change][-MAX_BUDGET_CHANGES:]
+
+
+def _ceilings(budget: Budget | BatchBudget) -> Ceilings:
+    limits = budget.model_dump(include={"tokens", "cost_usd", "attempts", "calls"})
+    return Ceilings(**limits, wall_seconds=budget.wall_time)
 
 
 def _change(version: Version, last: BudgetChange | None, created_at: float) -> BudgetChange:

@@ -90,12 +90,13 @@ class Weight:
 class Memory:
     """One replica's allowance."""
 
-    def __init__(self, limit: int = DEFAULT_LIMIT) -> None:
+    def __init__(self, limit: int = DEFAULT_LIMIT, *, has_history: bool = False) -> None:
         if limit < SMALLEST_LIMIT:
             raise ValueError(f"the gateway needs a memory limit of {SMALLEST_LIMIT // MIB}Mi or more")
         self.cache_bytes = limit // 16
+        self.record_bytes = limit // 32 if has_history else 0
         # A quarter is left for the parser's scratch space, sockets' buffers and the allocator's waste.
-        self.capacity = (limit - _PROCESS_BYTES - self.cache_bytes) * 3 // 4
+        self.capacity = (limit - _PROCESS_BYTES - self.cache_bytes - self.record_bytes) * 3 // 4
         self.largest_request = self.capacity * _REQUEST_SHARE // (_REQUEST_SHARE + 1)
         self.largest_call = self.capacity * _ANSWER_SHARE // (_ANSWER_SHARE + 1)
         self.used = 0

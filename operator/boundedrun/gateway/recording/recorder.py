@@ -19,12 +19,12 @@ _MOST_TOOLS, _LONGEST_NAME = 16, 64
 
 
 class Recorder:
-    def __init__(self, kube: Kube, registry: CollectorRegistry) -> None:
+    def __init__(self, kube: Kube, registry: CollectorRegistry, capacity: int) -> None:
         metrics = BufferMetrics(registry)
         # They are apart, so that no amount of content can cost the record of a call.
         self._calls, self._content = (
-            RecordBuffer(kube, "calls", metrics),
-            RecordBuffer(kube, "content", metrics),
+            RecordBuffer(kube, "calls", metrics, capacity // 2),
+            RecordBuffer(kube, "content", metrics, capacity // 2),
         )
         self._transcripts = Transcripts(self._content)
         self._refusals: dict[tuple[str, int, str], int] = {}
