@@ -78,8 +78,8 @@ class Transcripts:
             (_, name), thread.unanswered = thread.unanswered, None
             return Exchange(self._buffer, thread, run, name, request.digest)
         with suppress(*_TOO_DEEP):
-            if name := self._send_prompt(thread, run, start, role, request):
-                return Exchange(self._buffer, thread, run, name, request.digest)
+            if sent := self._send_prompt(thread, run, start, role, request):
+                return Exchange(self._buffer, thread, run, sent, request.digest)
         thread.missed += 1
         return None
 
