@@ -1,4 +1,4 @@
-# Unknown keys are refused. The operator and the gateway run from one image.
+# Unknown keys are refused. The operator, the gateway and the history service run from one image.
 image:
   # Where you pushed the image. Runs with `verify.protect` pull it too, in their own namespaces.
   repository: boundedrun
@@ -99,8 +99,46 @@ gateway:
     # The key of that Secret that holds the CA to give to run pods. Empty if their images trust it already.
     caKey: ca.crt
 
+# Keeps calls, outcomes, budget changes and the ends of logs. No budget depends on it.
+history:
+  enabled: true
+  # How long records are kept: a number of days or hours.
+  retention: 90d
+  # For SQLite. A million calls take about 150 MiB.
+  volume:
+    # False for a cluster with no storage. The history is then lost with its pod.
+    enabled: true
+    size: 10Gi
+    # Defaults to the cluster's. SQLite needs a block device: do not use NFS.
+    storageClassName: ""
+    # A PersistentVolumeClaim of your own, in place of the one that the chart makes and never deletes.
+    claimName: ""
+  database:
+    # A Secret in this namespace that holds a postgresql:// URL. With it, there is no volume.
+    secretName: ""
+    key: url
+  # Whose requests reach the service. Each is then answered only with what RBAC lets that user see.
+  readerGroups: [system:authenticated]
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 1Gi}
+  # Added to the one above, so that the volume is writable. On OpenShift, set fsGroup to null.
+  podSecurityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
+  env: []
+  serviceAccount:
+    annotations: {}
+  # Such as the CA of your PostgreSQL server.
+  extraVolumes: []
+  extraVolumeMounts: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
 networkPolicy:
-  # Closes every port of the operator and the gateway but the gateway's own and the metrics.
+  # Closes every port of our pods but the gateway's own, the history's API and the metrics.
   enabled: true
   # Who may read the metrics, which name every tenant's runs. Defaults to every pod that is not a run's.
   metricsFrom: []

@@ -170,3 +170,13 @@ tests:
         exp_samples:
           - {labels: '{alertname="BoundedRunOperatorDown"}', value: 1}
           - {labels: '{alertname="BoundedRunGatewayDown"}', value: 1}
+
+  - name: a restart of the history service is no outage
+    interval: 1m
+    input_series:
+      - series: boundedrun_history_failing{kind="calls"}
+        values: 1x3 0 1x20
+    promql_expr_test:
+      - expr: &history count(ALERTS{alertname="BoundedRunHistoryDown", alertstate="firing"})
+        eval_time: 12m
+      - {expr: *history, eval_time: 16m, exp_samples: [{labels: "{}", value: 1}]}

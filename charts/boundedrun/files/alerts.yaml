@@ -159,3 +159,15 @@ groups:
           summary: No boundedrun gateway answers
           description: Agents can neither call a model nor checkpoint, and their wall time is running.
           runbook: docs/tasks/runbook.md#boundedrungatewaydown
+
+      - alert: BoundedRunHistoryDown
+        expr: max(boundedrun_history_failing) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The boundedrun history service takes no records
+          description: >-
+            Budgets and calls are not affected. Records wait in memory, and are lost if their buffer fills
+            or their pod ends.
+          runbook: docs/tasks/runbook.md#boundedrunhistorydown

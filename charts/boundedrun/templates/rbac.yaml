@@ -9,6 +9,9 @@
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list, watch]
+- apiGroups: [history.boundedrun.dev]
+  resources: [records]
+  verbs: [create]
 {{- end }}
 
 {{- define "boundedrun.rules.shared.namespace" -}}
@@ -63,7 +66,7 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, patch]
-# The output of `verify`.
+# The output of `verify`, and the ends of logs for the history.
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
@@ -78,6 +81,11 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create, list]
+# While it is down, no namespace can be deleted.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1alpha1.history.boundedrun.dev]
+  verbs: [get, delete]
 {{- end }}
 
 {{- define "boundedrun.rules.operator.namespace" -}}
@@ -92,7 +100,26 @@
   verbs: [get, list, watch, create, update, delete]
 {{- end }}
 
-{{- range $name := list "operator" "gateway" }}
+{{- define "boundedrun.rules.history.cluster" -}}
+# To ask what a reader may see, and when their namespace was made.
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+# It registers its own API, as a dependent of this role.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1alpha1.history.boundedrun.dev]
+  verbs: [get, create, patch, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [{{ include "boundedrun.fullname" . }}-history]
+  verbs: [get]
+{{- end }}
+
+{{- range $name := splitList " " (include "boundedrun.components" .) }}
 {{- $component := dict "root" $ "name" $name }}
 {{- $fullname := printf "%s-%s" (include "boundedrun.fullname" $) $name }}
 {{- $namespaced := include "boundedrun.component.metadata" $component | fromYaml }}
@@ -110,7 +137,7 @@ metadata:
   {{- $given := ((get $.Values $name).serviceAccount).annotations }}
   {{- merge (deepCopy $namespaced) (ternary dict (dict "annotations" $given) (empty $given)) | toYaml | nindent 2 }}
 automountServiceAccountToken: false
-{{- range $kind, $scope := dict "ClusterRole" "cluster" "Role" "namespace" }}
+{{- range $kind, $scope := omit (dict "ClusterRole" "cluster" "Role" "namespace") (ternary "Role" "" (eq $name "history")) }}
 {{- $metadata := ternary (omit $namespaced "namespace") $namespaced (eq $scope "cluster") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

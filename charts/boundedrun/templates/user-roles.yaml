@@ -22,3 +22,16 @@ rules:
   - apiGroups: [boundedrun.dev]
     resources: [boundedruns, boundedbatches]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+{{- /* Prompts may hold anything that the agent has read, so `view` does not include them, as it does not Secrets. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "boundedrun.fullname" . }}-transcripts
+  labels:
+    {{- include "boundedrun.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: {{ .Values.rbac.aggregate | quote }}
+rules:
+  - apiGroups: [boundedrun.dev]
+    resources: [boundedruns/transcript]
+    verbs: [get]

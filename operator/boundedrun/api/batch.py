@@ -22,6 +22,7 @@ from boundedrun.api.fields import (
 )
 from boundedrun.api.run import Handoff, Limit, Phase
 from boundedrun.api.run_spec import MAX_CALLS, PauseSpan, PositiveSpan, RunSpec
+from boundedrun.api.spending import MAX_BUDGET_CHANGES, BudgetChange
 
 BATCH = f"{GROUP}/batch"
 """The label with the batch's name, cut to fit, on each item's run. The operator goes by the UID."""
@@ -202,6 +203,8 @@ class BatchStatus(Model):
     """Why the batch is exhausted. Absent once it goes on."""
     near_limit: Limit | None = None
     """Set while any ceiling is 80% used and items are left."""
+    budget_changes: Annotated[list[BudgetChange], Field(max_length=MAX_BUDGET_CHANGES)] | None = None
+    """The latest budgets that the batch has had, and who set each."""
     item_reasons: Annotated[dict[str, int], Field(max_length=32)] = {}
     """How many items are exhausted for each reason."""
     account: SubAccount = Field(default_factory=SubAccount)

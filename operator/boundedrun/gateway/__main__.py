@@ -69,9 +69,10 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
     fleet, records = Fleet(kube, settings.namespace), Records(kube, settings.namespace)
     health, throttles = RungHealth(fleet, tasks), Throttles(fleet, records, replica, tasks)
     health.on_rest = throttles.evict
-    memory, telemetry = Memory(int(settings.memory_limit)), Telemetry(fleet.has_namespace)
+    memory = Memory(int(settings.memory_limit), has_history=settings.history == "true")
+    telemetry = Telemetry(fleet.has_namespace)
     breaker, cache = Breaker(health, telemetry, tasks), Cache(memory.cache_bytes)
-    recorder = Recorder(kube, telemetry.registry) if settings.history == "true" else None
+    recorder = Recorder(kube, telemetry.registry, memory.record_bytes) if memory.record_bytes else None
     services = Services(
         fleet, health, breaker, throttles, cache, PausedCalls(memory), telemetry, recorder, *clients
     )

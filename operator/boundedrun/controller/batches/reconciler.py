@@ -4,7 +4,7 @@ import time
 from math import inf
 
 from boundedrun.api import units
-from boundedrun.api.batch import BatchItem, BatchStatus, BoundedBatch
+from boundedrun.api.batch import BatchBudget, BatchItem, BatchStatus, BoundedBatch
 from boundedrun.api.fields import Json
 from boundedrun.api.reasons import BatchReason
 from boundedrun.controller import acknowledgement, phase_log
@@ -20,6 +20,7 @@ from boundedrun.core.batch.lifecycle import Facts, Obstacle
 from boundedrun.core.batch.members import Member
 from boundedrun.core.batch.roster import Roster
 from boundedrun.core.notifications import news
+from boundedrun.core.run import budget_changes
 from boundedrun.core.start.facts import Clock
 from boundedrun.kube.client import Kube
 from boundedrun.kube.errors import ApiError, ignoring
@@ -118,12 +119,14 @@ class BatchReconciler:
         if answer.slots and (answer.refusal or answer.slots < asked.slots):  # It is in no line for the rest.
             clock.wake_at(clock.now + _ASK_AGAIN_SECONDS)
         inline = len(self.document.raw["spec"].get("items", []))
+        budgets = await self._new_budgets(before, clock)
 
         def decide(batch: BoundedBatch) -> None:
             is_same_spec = batch.metadata.generation == before.metadata.generation
             if not is_same_spec or lifecycle.request(batch, facts).wants != asked.wants:
                 raise _Outdated
             stored = self.batch.status
+            budget_changes.note(batch, budgets)
             lifecycle.advance(batch, facts, asked, answer)
             is_only_progress = batch.status != stored and _decisions(batch.status) == _decisions(stored)
             if is_only_progress and batch.status.phase == "Running":
@@ -132,6 +135,17 @@ class BatchReconciler:
 
         await self.document.update(decide)
         self._keeps_its_place = answer.is_queued and self.batch.status.phase == "Pending"
+
+    async def _new_budgets(self, batch: BoundedBatch, clock: Clock) -> list[budget_changes.Version]:
+        """The watch leaves out who wrote each field, so a new budget is read again."""
+        meta = batch.metadata
+        raw = (
+            await self._kube.get(BATCHES, meta.namespace, meta.name)
+            if budget_changes.is_behind(batch)
+            else None
+        )
+        is_ours = raw and raw["metadata"]["uid"] == meta.uid
+        return [budget_changes.version_of(raw, BatchBudget, clock.now)] if raw and is_ours else []
 
     async def _apply(self, batch: BoundedBatch, clock: Clock) -> None:
         roster = self._roster

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from boundedrun.api.fields import Json
 from boundedrun.api.run import BoundedRun, Stage, Start
+from boundedrun.api.run_spec import Budget
 from boundedrun.api.spending import MAX_BUDGET_CHANGES
 from boundedrun.controller import acknowledgement, phase_log
 from boundedrun.controller.events import EventRecorder
@@ -73,7 +74,7 @@ class RunReconciler:
         """Takes a version of the run from the watch, which alone says who wrote each field."""
         if not self._budgets or raw["metadata"]["generation"] > self._budgets[-1].generation:
             with suppress(ValidationError):  # The index reports a run that cannot be read.
-                seen = budget_changes.version_of(raw, time.time())
+                seen = budget_changes.version_of(raw, Budget, time.time())
                 self._budgets = [*self._budgets, seen][-MAX_BUDGET_CHANGES:]
         raw["metadata"].pop("managedFields", None)
         self.document.offer(raw)

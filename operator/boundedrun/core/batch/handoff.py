@@ -11,7 +11,7 @@ from boundedrun.core import conditions
 from boundedrun.core.batch import remedy, totals
 from boundedrun.core.batch.roster import Roster
 from boundedrun.core.handoff import briefing, markdown
-from boundedrun.core.run.due_events import RECENT_SECONDS, Event, warning
+from boundedrun.core.run.due_events import RECENT_SECONDS, Event, of_budgets, warning
 
 _NAMED = 10
 _EVENT_REASONS: dict[str, str] = {Activity.RUNNING: "Started", Activity.COMPLETED: "Succeeded"}
@@ -68,6 +68,7 @@ def _events(batch: BoundedBatch) -> Iterator[Event]:
         yield Event(limit.at, True, limit.reason, limit.message[:600] + resume)
     if limit := status.near_limit:
         yield warning(limit)
+    yield from of_budgets(status.budget_changes)
     if (change := conditions.find(status.conditions, "Reconciling")) and not status.exhaustion:
         reason = _EVENT_REASONS.get(status.reason, status.reason)
         yield Event(change.last_transition_time, status.reason in [*BatchReason], reason, status.message)

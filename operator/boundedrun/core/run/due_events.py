@@ -10,6 +10,7 @@ from typing import NamedTuple
 from boundedrun.api.ladder import FleetLadder
 from boundedrun.api.reasons import Admission
 from boundedrun.api.run import BoundedRun, Handoff, Limit
+from boundedrun.api.spending import BudgetChange
 from boundedrun.core import conditions
 from boundedrun.core.run import phases
 
@@ -26,6 +27,11 @@ class Event(NamedTuple):
 
 def warning(limit: Limit) -> Event:
     return Event(limit.at, True, limit.reason, limit.message)
+
+
+def of_budgets(changes: list[BudgetChange] | None) -> Iterator[Event]:
+    for change in (changes or [])[1:]:  # The first budget is no change.
+        yield Event(change.at, False, "BudgetChanged", f"{change.by} changed {change.message}")
 
 
 def for_run(run: BoundedRun, now: float) -> list[Event]:
@@ -79,8 +85,7 @@ def _all(run: BoundedRun) -> Iterator[Event]:
         else:
             text = f"{change.role} is served by its top rung, {change.to}"
             yield Event(change.at, False, "RungChanged", text)
-    for budget in (status.budget_changes or [])[1:]:  # The first is the budget that the run was made with.
-        yield Event(budget.at, False, "BudgetChanged", f"{budget.by} changed {budget.message}")
+    yield from of_budgets(status.budget_changes)
     for item in status.evidence:
         if item.reason:
             yield Event(item.at, True, item.reason, item.text)
