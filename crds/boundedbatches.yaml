@@ -1007,6 +1007,63 @@ spec:
                 - message
                 - at
                 type: object
+              budgetChanges:
+                items:
+                  description: The budget was set or changed.
+                  properties:
+                    at:
+                      description: When the operator saw it.
+                      format: date-time
+                      maxLength: 40
+                      type: string
+                    generation:
+                      description: The generation of the spec in which it was seen.
+                      type: integer
+                      format: int64
+                    by:
+                      description: 'The field manager of the request: the name that its client gave. It is not authenticated.'
+                      maxLength: 330
+                      type: string
+                    budget:
+                      description: The budget from then on.
+                      properties:
+                        tokens:
+                          description: The most tokens.
+                          type: integer
+                          format: int64
+                        costUSD:
+                          description: The most dollars.
+                          type: number
+                        wallSeconds:
+                          description: The most wall time.
+                          type: number
+                        attempts:
+                          type: integer
+                          description: The most failed starts. A batch has no such ceiling.
+                          format: int64
+                        calls:
+                          type: integer
+                          description: The most calls, if there was such a ceiling.
+                          format: int64
+                      required:
+                      - tokens
+                      - costUSD
+                      - wallSeconds
+                      type: object
+                    message:
+                      description: What changed, in words.
+                      maxLength: 330
+                      type: string
+                  required:
+                  - at
+                  - generation
+                  - by
+                  - budget
+                  - message
+                  type: object
+                maxItems: 10
+                type: array
+                description: The latest budgets that the batch has had, and who set each.
               itemReasons:
                 additionalProperties:
                   type: integer

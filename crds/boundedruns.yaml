@@ -1413,8 +1413,8 @@ spec:
                           description: The most wall time.
                           type: number
                         attempts:
-                          description: The most failed starts.
                           type: integer
+                          description: The most failed starts. A batch has no such ceiling.
                           format: int64
                         calls:
                           type: integer
@@ -1424,7 +1424,6 @@ spec:
                       - tokens
                       - costUSD
                       - wallSeconds
-                      - attempts
                       type: object
                     message:
                       description: What changed, in words.
