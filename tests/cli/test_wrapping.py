@@ -111,6 +111,13 @@ def test_it_works_with_no_cluster_and_picks_up_after_the_local_one_has_gone(cli,
     assert sim.key not in Path("seen").read_text()
 
 
+def test_gemini_cli_is_not_run_with_a_login_that_would_go_round_the_budget(refused):
+    Path(".gemini").mkdir()
+    Path(".gemini/settings.json").write_text('{"security": {"auth": {"selectedType": "oauth-personal"}}}')
+    Path("gemini").touch(0o755)
+    assert "sign in by oauth-personal" in refused("wrap", "--cost", 5, "--", "./gemini")
+
+
 def test_a_slip_is_caught_before_anything_is_made(refused):
     assert "after --" in refused("wrap", "--cost", 5, "claude", code=2)
     assert "needs a budget" in refused("wrap", "--", "true", code=2)

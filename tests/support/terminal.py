@@ -40,6 +40,14 @@ class Terminal:
     def type(self, keys):
         os.write(self._keyboard, keys.encode())
 
+    def type_until_exit(self, keys, tries=60):
+        """Types `keys` for as long as a full-screen program has the terminal."""
+        for _ in range(tries):
+            if self.is_raw:
+                self.type(keys)
+                for _ in range(4):
+                    self._read()
+
     def resize(self, rows, columns):
         fcntl.ioctl(self._keyboard, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 

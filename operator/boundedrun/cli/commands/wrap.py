@@ -100,6 +100,7 @@ def command(
         return
     if not shutil.which(flags.argv[0], path=asked.get("PATH")):
         raise Failure(f"No program {flags.argv[0]!r} on your PATH, or it is not executable.")
+    known_agents.check(flags.argv[0], os.environ | asked)
     note(_resume(cluster, name, flags, amounts) if resume else _create(cluster, manifest, amounts, ladder))
 
     with closing(Session(cluster, name)) as session:

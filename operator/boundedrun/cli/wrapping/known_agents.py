@@ -1,7 +1,33 @@
 """What an agent needs, beyond the usual variables, to use the gateway and not its user's own login."""
 
 import json
-from pathlib import PurePath
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+from boundedrun.cli.errors import Failure
+
+_CLAUDES_OTHER_WAYS = (
+    "ANTHROPIC_API_KEY",
+    *(f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY")),
+)
+_GEMINIS_KEY = "gemini-api-key"
+
+
+def check(program: str, env: Mapping[str, str]) -> None:
+    """Gemini CLI's way of signing in is set in its files alone, and only a key goes to the gateway."""
+    if PurePath(program).name != "gemini":
+        return
+    for folder in (Path.cwd(), Path(env.get("GEMINI_CLI_HOME") or Path.home())):
+        file = folder / ".gemini/settings.json"
+        with suppress(OSError):  # The file may have comments, so it is not read as JSON.
+            for way in re.findall(r'"selectedType"\s*:\s*"([^"]*)"', file.read_text(errors="replace")):
+                if way != _GEMINIS_KEY:
+                    raise Failure(
+                        f"{file} has Gemini CLI sign in by {way}, which goes round the budget. "
+                        f"Set selectedType to {_GEMINIS_KEY}, or add -e GEMINI_CLI_HOME=FOLDER for other settings."
+                    )
 
 
 def connect(argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
@@ -10,18 +36,30 @@ def connect(argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, 
     match PurePath(program).name:
         case "claude":
             # On a terminal it asks before it uses an API key, and the answer that it recommends is no.
-            others = {name: value for name, value in env.items() if name != "ANTHROPIC_API_KEY"}
-            return argv, others | {"ANTHROPIC_AUTH_TOKEN": env["BOUNDEDRUN_TOKEN"]}
+            env = (
+                env
+                | dict.fromkeys(_CLAUDES_OTHER_WAYS, "")
+                | {"ANTHROPIC_AUTH_TOKEN": env["BOUNDEDRUN_TOKEN"]}
+            )
+            return [program, "--settings", _claude_settings(env), *arguments], env
         case "codex":
             return [program, *_codex_settings(env), *arguments], env
         case "gemini":
-            return argv, {"GEMINI_DEFAULT_AUTH_TYPE": "gemini-api-key"} | env
+            return argv, {"GEMINI_DEFAULT_AUTH_TYPE": _GEMINIS_KEY} | env
     return argv, env
+
+
+def _claude_settings(env: dict[str, str]) -> str:
+    """The variables in the user's settings win over the environment, and this file wins over those."""
+    names = [name for name in env if name.startswith("ANTHROPIC_") or name in _CLAUDES_OTHER_WAYS]
+    file = Path(env["BOUNDEDRUN_BRIEF"]).with_name("claude.json")  # That folder is private, and is removed.
+    file.write_text(json.dumps({"env": {name: env[name] for name in names}}))
+    return str(file)
 
 
 def _codex_settings(env: dict[str, str]) -> list[str]:
     """Codex does not follow OPENAI_BASE_URL. These options win over its config file, and leave that alone."""
-    window = env.get("BOUNDEDRUN_MAX_INPUT_TOKENS", "")
+    window, patience = (env.get(f"BOUNDEDRUN_{name}", "") for name in ("MAX_INPUT_TOKENS", "TIMEOUT_SECONDS"))
     settings = {
         "model": env.get("BOUNDEDRUN_MODEL"),
         "model_context_window": int(window) if window.isdecimal() else None,
@@ -29,5 +67,6 @@ def _codex_settings(env: dict[str, str]) -> list[str]:
         "model_providers.boundedrun.name": "boundedrun",
         "model_providers.boundedrun.base_url": env["OPENAI_BASE_URL"],
         "model_providers.boundedrun.env_key": "BOUNDEDRUN_TOKEN",
+        "model_providers.boundedrun.stream_idle_timeout_ms": patience.isdecimal() and int(patience) * 1000,
     }
     return [word for key, value in settings.items() if value for word in ("-c", f"{key}={json.dumps(value)}")]
