@@ -84,6 +84,23 @@ def test_the_command_ends_with_its_run_or_with_wrap(wrap, wrapped, lab, ending, 
     assert ending == "delete" or wrapped.status["phase"] == "Suspended"
 
 
+@slow
+def test_a_job_that_is_cancelled_while_it_waits_leaves_no_run_to_start_later(lab, wrapped):
+    command = [*BOUNDEDRUN, "wrap", "run", "--ladder", lab.ladder_name, "--cost", "1", "--", "touch", "began"]
+    lab.ladder(worker=["big"], spec={"namespaceSelector": {"matchLabels": {"team": "another"}}})
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as wrapping:
+        next(line for line in wrapping.stderr if line.startswith("Waiting"))
+        wrapping.terminate()
+    assert wrapped.status["phase"] == "Suspended" and not Path("began").exists()
+
+
+@slow
+def test_the_gateways_address_can_be_given(wrap, cli, lab):
+    url = lab.cluster.gateways[1].url
+    cli(*wrap, "--gateway", f"{url}/", "--", "sh", "-c", f'{CALL} && test "$OPENAI_BASE_URL" = {url}/v1')
+    assert lab.sim.bill().calls == 1
+
+
 def test_the_users_keys_stay_behind_and_the_rest_of_the_environment_goes_along(wrap, cli):
     keys = {
         "OPENAI_API_KEY": "own-key-of-openai",

@@ -38,7 +38,10 @@ def test_a_deployments_pods_share_one_budget_and_go_on_when_it_is_extended(lab):
     run.wait(lambda status: status["start"]["number"] == 2, phase="Exhausted")
     eventually(lambda: lab.sim.bill().calls == 15)
     for name in names:
-        assert lab.cluster.get("pods", lab.namespace, name)["status"]["containerStatuses"][0]["restartCount"] == 0
+        assert (
+            lab.cluster.get("pods", lab.namespace, name)["status"]["containerStatuses"][0]["restartCount"]
+            == 0
+        )
 
 
 def test_a_ci_job_passes_within_its_budget_and_fails_with_a_handoff_past_it(lab, tmp_path):

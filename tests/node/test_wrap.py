@@ -18,6 +18,8 @@ pytestmark = pytest.mark.node
 def test_a_tenant_reaches_the_gateway_through_the_api_server(cluster, sim, lab, tmp_path):
     lab.ladder(worker=["big"])
     _, role, _ = yaml.safe_load_all((EXAMPLES / "ci/rbac.yaml").read_text())
+    cluster.kubeconfig = tmp_path / "admin"
+    cluster.kubeconfig.write_text(call("kubectl", "config", "view", "--flatten", "--minify", "-o", "json"))
     kubeconfig = kubeconfig_of(cluster, lab.namespace, "ci", tmp_path, *role["rules"])
     wrap = ["wrap", "mine", "--kubeconfig", str(kubeconfig), "--ladder", lab.ladder_name, "--cost", "1"]
 

@@ -1,13 +1,21 @@
-"""`boundedrun delete`: removes runs, with all that they own."""
+"""`boundedrun delete`: removes runs and batches, with all that they own."""
+
+from typing import NamedTuple
 
 import click
 
-from boundedrun.api.batch import BoundedBatch
-from boundedrun.api.run import BoundedRun
+from boundedrun.api.fields import Metadata
 from boundedrun.cli.client import batches, runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options
+from boundedrun.cli.errors import Misuse
 from boundedrun.cli.options.or_batch import is_batch
 from boundedrun.kube.errors import ignoring
+
+
+class _Target(NamedTuple):
+    url: str
+    metadata: Metadata
+    goes_with_it: str
 
 
 @click.command("delete")
@@ -16,24 +24,22 @@ from boundedrun.kube.errors import ignoring
 def command(cluster: Cluster, names: tuple[str, ...]) -> None:
     """Delete runs or batches, with their pods, tokens and the volumes made for them. `stop` keeps those.
 
+    If a run and a batch have one name, that name means the run, and batch/NAME the batch.
     If one of the names is unknown, nothing is deleted.
     """
-    for subject in [_find(cluster, name) for name in dict.fromkeys(names)]:
-        meta = subject.metadata
-        options = {"propagationPolicy": "Background", "preconditions": {"uid": meta.uid}}
-        url = cluster.runs(meta.name) if isinstance(subject, BoundedRun) else cluster.batches(meta.name)
+    for target in [_find(cluster, name) for name in dict.fromkeys(names)]:
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": target.metadata.uid}}
         with ignoring(404):
-            cluster.write("DELETE", url, options)
-        click.echo(f"{meta.name} deleted{_losses(subject)}")
+            cluster.write("DELETE", target.url, options)
+        click.echo(f"{target.metadata.name} deleted{target.goes_with_it}")
 
 
-def _find(cluster: Cluster, typed: str) -> BoundedRun | BoundedBatch:
+def _find(cluster: Cluster, typed: str) -> _Target:
     kind, _, name = typed.rpartition("/")
-    return batches.get(cluster, name) if is_batch(cluster, name, kind) else runs.get(cluster, name)
-
-
-def _losses(subject: BoundedRun | BoundedBatch) -> str:
-    if isinstance(subject, BoundedBatch):
-        return ", with its items' runs, results and workspaces"
-    workspace = subject.spec.workspace
-    return ", with its workspace" if workspace and workspace.size else ""
+    if not name:
+        raise Misuse("A NAME is empty.")
+    if is_batch(cluster, name, kind):
+        return _Target(cluster.batches(name), batches.get(cluster, name).metadata, ", with its items")
+    run = runs.get(cluster, name)
+    has_own_volume = run.spec.workspace and run.spec.workspace.size
+    return _Target(cluster.runs(name), run.metadata, ", with its workspace" if has_own_volume else "")

@@ -17,6 +17,7 @@ from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options
 from boundedrun.cli.commands.resume import resumed
 from boundedrun.cli.errors import Failure, Misuse
+from boundedrun.cli.interruption import cleaning_up_on_signals
 from boundedrun.cli.local import files as local_files
 from boundedrun.cli.local import ladders
 from boundedrun.cli.local.ladders import LocalLadder
@@ -103,7 +104,7 @@ def command(
     known_agents.check(flags.argv[0], os.environ | asked)
     note(_resume(cluster, name, flags, amounts) if resume else _create(cluster, manifest, amounts, ladder))
 
-    with closing(Session(cluster, name)) as session:
+    with cleaning_up_on_signals(), closing(Session(cluster, name)) as session:
         if session.await_admission():
             with connection.environment(cluster, session.run, asked, ladders_keys, gateway) as env:
                 code = session.attend(*known_agents.connect(list(flags.argv), env))

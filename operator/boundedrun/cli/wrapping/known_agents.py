@@ -26,7 +26,7 @@ def check(program: str, env: Mapping[str, str]) -> None:
                 if way != _GEMINIS_KEY:
                     raise Failure(
                         f"{file} has Gemini CLI sign in by {way}, which goes round the budget. "
-                        f"Set selectedType to {_GEMINIS_KEY}, or add -e GEMINI_CLI_HOME=FOLDER for other settings."
+                        f"Set selectedType to {_GEMINIS_KEY}, or add -e GEMINI_CLI_HOME=FOLDER."
                     )
 
 

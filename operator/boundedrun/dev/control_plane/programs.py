@@ -72,9 +72,9 @@ async def _install(version: str, scratch: Path, on_found: Callable[[], object]) 
         await rattler.install(records, scratch / "env", cache_dir=scratch / "packages", show_progress=False)
     except exceptions.SolverError as error:
         raise DevError(
-            f"conda-forge has no Kubernetes {version} control plane for {rattler.Subdir.current()}, so install "
-            "the Helm chart in any cluster, such as kind (https://kind.sigs.k8s.io), and use `boundedrun wrap` "
-            "or `run` there, without --local."
+            f"conda-forge has no Kubernetes {version} control plane for {rattler.Subdir.current()}. "
+            "Install the Helm chart in any cluster, such as kind (https://kind.sigs.k8s.io), "
+            "and use `boundedrun wrap` or `run` there, without --local."
         ) from error
     except (exceptions.GatewayError, exceptions.InstallerError) as error:
         raise DevError(

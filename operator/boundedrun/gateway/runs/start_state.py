@@ -87,7 +87,8 @@ class StartState:
             start.started_at = start.started_at or now
 
         if run.spec.is_external and run.status.start and run.status.start.started_at is None:
-            self._edit("first call", begin, at_once=False)
+            # `wrap` reads from this whether its command took part in a later start, so that must not wait.
+            self._edit("first call", begin, at_once=self.number > 1)
 
     def note_hit(self, limit: Limit, pauses: int) -> None:
         """A write that comes late, or twice, must not undo an extension. So it names the pauses before it."""
