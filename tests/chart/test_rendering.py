@@ -130,6 +130,15 @@ def test_the_history_is_on_a_volume_unless_it_has_a_database_or_is_off():
     assert variables(pod_of(without, "gateway"))["BOUNDEDRUN_HISTORY"] == "false"
 
 
+def test_users_may_reach_the_gateways_service_alone_through_the_api_server():
+    objects = render({"gateway": {"tls": {"secretName": "tls"}, "externalURL": "https://gateway.example"}})
+    service, role = objects["Service", "boundedrun-gateway"], objects["Role", "boundedrun-gateway-proxy"]
+    assert service["metadata"]["annotations"] == {"boundedrun.dev/external-url": "https://gateway.example"}
+    names = [name for rule in role["rules"] for name in rule["resourceNames"]]
+    assert names == ["boundedrun-gateway", f"https:boundedrun-gateway:{service['spec']['ports'][0]['name']}"]
+    assert ("Role", "boundedrun-gateway-proxy") not in render({"rbac": {"gatewayProxy": []}})
+
+
 def test_a_pod_keeps_to_one_replica():
     assert render()["Service", "boundedrun-gateway"]["spec"]["sessionAffinity"] == "ClientIP"
 

@@ -1,9 +1,11 @@
 """The ends of logs that the history has kept, for when a pod is gone."""
 
+import re
+
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.history import History, HistoryAway
 from boundedrun.cli.client.transport import NotFound
-from boundedrun.cli.views.escape import escape
+from boundedrun.cli.views import colours
 from boundedrun.cli.views.output import note
 
 
@@ -16,5 +18,5 @@ def find(
     except (NotFound, HistoryAway):
         return None
     note(f"The pod of start {log['start']} is gone. This is the end of its log, as it was at {log['at']}.")
-    lines = escape(log["text"]).splitlines(keepends=True)
+    lines = [*map(colours.for_stdout(), re.findall(r"[^\n]*\n|[^\n]+", log["text"]))]
     return lines if tail is None else lines[max(len(lines) - tail, 0) :]

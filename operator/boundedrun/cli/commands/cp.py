@@ -2,10 +2,7 @@
 
 import io
 import re
-import signal
 import tarfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 import click
@@ -16,6 +13,7 @@ from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options
 from boundedrun.cli.client.pod_exec import RemoteCommand
 from boundedrun.cli.errors import Failure, Misuse
+from boundedrun.cli.interruption import cleaning_up_on_signals
 from boundedrun.cli.views.escape import one_line
 from boundedrun.cli.views.output import note
 from boundedrun.cli.workspace import reader_pod
@@ -50,7 +48,7 @@ def command(cluster: Cluster, source: str, dest: Path, image: str | None, timeou
     run = runs.get(cluster, name)
     tar = ["tar", "-cf", "-", "-C", WORKSPACE_PATH, f"./{wanted}"]
     with (
-        _cleaning_up_on_signals(),
+        cleaning_up_on_signals(),
         reader_pod.running(cluster, run, image, timeout) as pod,
         RemoteCommand(cluster, pod, reader_pod.CONTAINER, tar) as archive,
     ):
@@ -109,18 +107,3 @@ def _check_ending(archive: RemoteCommand, wanted: PurePosixPath) -> None:
         raise Failure(f"The workspace has no {wanted}.")
     else:
         raise Failure(f"The copy is not whole: {'; '.join(serious[:3])}.")
-
-
-@contextmanager
-def _cleaning_up_on_signals() -> Iterator[None]:
-    """Treats these like Ctrl-C, so that the pod is deleted."""
-    numbers = (signal.SIGTERM, signal.SIGHUP)
-    before = {number: signal.getsignal(number) for number in numbers}
-    for number in numbers:
-        if before[number] == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -30,7 +30,7 @@ def command(
     container: str | None,
     tail: int | None,
 ) -> None:
-    """Print what the agent wrote. Control characters are shown as text; `kubectl logs` has the bytes.
+    """Print what the agent wrote. Control codes other than colours are shown as text.
 
     Once a pod or its run is gone, this prints the end of its log from the history.
     """
@@ -83,6 +83,8 @@ def _latest_checked(run: BoundedRun) -> int:
 
 def _why_no_log(run: BoundedRun, start: int, verify: bool) -> str:
     name = run.metadata.name
+    if run.spec.is_external:
+        return f"{name} has no template, so its agent's output is wherever that agent runs."
     if not _latest(run):
         return f"{name} has not started."
     if start > _latest(run):

@@ -131,7 +131,7 @@ def _starts(run: BoundedRun, now: float) -> Iterator[RenderableType]:
         doing = "Paused" if start.paused_until else doing
         doing = doing or ("Running" if start.started_at else "Starting")
         ran = roughly(spend.start_seconds(start, now))
-        rows.append([str(start.number), text(doing, "cyan"), ran, "", f"job {start.job}"])
+        rows.append([str(start.number), text(doing, "cyan"), ran, "", start.job and f"job {start.job}"])
     if rows:
         yield section("Starts", grid(rows, header=["#", "outcome", "ran", "ended", ""], right=[0]))
 
