@@ -8,7 +8,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from faults import judge, report, trial
+from faults import report, trial
 
 
 def main():
@@ -24,15 +24,19 @@ def main():
     options = vars(parser.parse_args())
     print(f"Logs, diaries and statuses go to {root}", file=sys.stderr)
 
-    evidence, landed = trial.hold(root, **options)
+    held = trial.hold(root, **options)
+    evidence, landed = held.evidence, held.landed
 
     (root / "runs.json").write_text(json.dumps([seen.run for seen in evidence], indent=1))
+    (root / "groups.json").write_text(
+        json.dumps([[seen.top, *seen.members] for seen in held.groups], indent=1)
+    )
     (root / "faults.json").write_text(json.dumps(landed))
     (root / "charges.json").write_text(
         json.dumps({seen.order.name: seen.charges for seen in evidence}, default=asdict)
     )
-    found = judge.violations(evidence)
-    print(report.results(evidence, landed, found, seconds=time.monotonic() - began))
+    found = held.violations()
+    print(report.results(evidence, held.groups, landed, found, seconds=time.monotonic() - began))
     for check, findings in found.items():
         for finding in findings:
             print(f"{check}: {finding}", file=sys.stderr)

@@ -5,8 +5,13 @@ from collections import Counter
 from faults import judge, totals
 
 
-def results(evidence, landed, found, seconds):
-    parts = [_verdicts(evidence, landed, found), _ledgers(evidence), _ends(evidence, seconds)]
+def results(evidence, groups, landed, found, seconds):
+    parts = [
+        _verdicts(evidence, landed, found),
+        _groups(groups, found),
+        _ledgers(evidence),
+        _ends(evidence, seconds),
+    ]
     return "\n\n".join("\n".join(lines) for lines in parts)
 
 
@@ -31,6 +36,25 @@ def _verdicts(evidence, landed, found):
         "Sound requests refused for good": count["wrongly_refused"],
     }
     yield f"| Over {len(evidence)} runs and {len(landed)} faults | Found |\n|---|---|"
+    yield from (f"| {name} | {figure} |" for name, figure in rows.items())
+
+
+def _groups(groups, found):
+    count = {check: len(findings) for check, findings in found.items()}
+    rows = {
+        "Billed past a total, or past an item's or a child's ceiling": count["billed_past_a_total"],
+        "Totals charged less than their bill": count["total_undercharged"],
+        "Items or children that ran twice": count["ran_twice"],
+        "More items at once than allowed": count["too_many_at_once"],
+        "Stuck, or with a booking left open": count["group_stuck"] + count["quota_leaked"],
+        "False successes or false stops": count["group_ended_wrongly"],
+        "Alerts missing, or raised for an item or a child": count["group_alerted_wrongly"],
+    }
+    batches = [seen for seen in groups if seen.is_batch]
+    items = sum(len(seen.group.items) for seen in batches)
+    children = sum("." in name for seen in groups for name in seen.diaries)
+    yield f"| Beside them, over {len(batches)} batches with {items} items, and {children} children | Found |"
+    yield "|---|---|"
     yield from (f"| {name} | {figure} |" for name, figure in rows.items())
 
 

@@ -146,8 +146,8 @@ class Turns(Model):
     """Every item before this position has had one."""
     digest: Word = ""
     """A hash of the names of those items, which shows whether the list still begins with them."""
-    succeeded_and_deleted: int = 0
-    """How many runs were deleted after they succeeded."""
+    succeeded: int = 0
+    """How many have succeeded and closed their bookings. Those with no run now were deleted since."""
 
 
 class BatchSpent(Model):

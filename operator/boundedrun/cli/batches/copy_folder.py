@@ -71,8 +71,9 @@ def main(source: Path) -> None:
     ):
         folder.mkdir(parents=True, exist_ok=True)
         ignore.write_text("*\n")
-    link.unlink(missing_ok=True)
-    link.symlink_to(target)
+    if not link.exists():  # An item's children run this too, and must leave their parent's link alone.
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
     done.touch()
 
 

@@ -43,7 +43,7 @@ class BatchReconciler:
     def __init__(
         self, kube: Kube, books: Bookkeeper, outbox: Outbox, expiry: Expiry, roster: Roster, raw: Json
     ) -> None:
-        self.document = BatchDocument(kube, raw, roster)
+        self.document = BatchDocument(kube, raw, roster, books.holders.documents)
         self._kube, self._books, self._outbox, self._roster = kube, books, outbox, roster
         self._events, self._list = EventRecorder(kube, "BoundedBatch"), ItemList(kube)
         self._expiry = expiry
@@ -100,8 +100,8 @@ class BatchReconciler:
         if isinstance(found, Obstacle):
             self._bad_list = found
             return
-        status, roster = batch.status, self._roster
-        lost = 0 if roster.is_loaded else roster.restore(found, status.turns, status.counts.succeeded)
+        status, roster = self.batch.status, self._roster
+        lost = 0 if roster.is_loaded else roster.restore(found, status.turns, status.account.bookings)
         if lost and not (status.reason == BatchReason.ITEMS_CHANGED and batch.spec.resumes > status.resumes):
             message = (
                 f"the list of items was changed other than at its end, and {units.count(lost, 'run')} had "

@@ -80,7 +80,7 @@ def to_stop(batch: BoundedBatch, roster: Roster) -> list[Member]:
 
 def _obstacle(batch: BoundedBatch, facts: Facts) -> Obstacle | None:
     roster, enough = facts.roster, batch.spec.stop_after_failures
-    if facts.obstacle or not (enough and roster.waiting) or roster.counts(set()).succeeded:
+    if facts.obstacle or not (enough and roster.waiting) or roster.successes:
         return facts.obstacle
     for likeness, times in roster.likenesses.most_common(1):
         failed = ((member.run, member.failure) for member in roster.exhausted.values() if member.failure)
@@ -109,14 +109,14 @@ def _limit(batch: BoundedBatch, facts: Facts) -> Limit | None:
         left = ceiling.show(max(ceiling.limit - ceiling.spent, 0))
         message = (
             f"budget.{ceiling.field} of {ceiling.show(ceiling.limit)} has {left} left, and the next item "
-            f"needs {ceiling.show(part)}; {units.count(roster.counts(set()).queued, 'item')} to go"
+            f"needs {ceiling.show(part)}; {units.count(roster.counts().queued, 'item')} to go"
         )
         return ceiling.reached(now).model_copy(update={"message": message, "needed": need.stored()})
     return None
 
 
 def _after_the_last_item(roster: Roster, now: float) -> Limit | None:
-    counts = roster.counts(set())
+    counts = roster.counts()
     if not (counts.exhausted or counts.deleted):
         return None
     parts = [f"{times:,} {reason}" for reason, times in sorted((+roster.reasons).items())]

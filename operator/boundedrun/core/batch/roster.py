@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from boundedrun.api.batch import BatchItem, Counts, Turns
@@ -33,7 +33,8 @@ class Roster:
         self._each: Limits = {}
         self._resumes = 0
         self._taken: set[str] = set()
-        self._succeeded: set[str] = set()
+        self._succeeded: dict[str, str] = {}
+        """The UID of each such item's run."""
         self._succeeded_unseen = 0
         """Runs that succeeded and were deleted before this process began. Their names are not known."""
         self._deleted_uids: set[str] = set()
@@ -41,14 +42,16 @@ class Roster:
         self._turns = Turns()
         self._states = Counter[str]()
 
-    def restore(self, items: Sequence[BatchItem], turns: Turns, succeeded: int) -> int:
+    def restore(self, items: Sequence[BatchItem], turns: Turns, booked: Collection[str]) -> int:
         """Takes in what status remembers, and returns how many items have had a turn but cannot be found."""
         digest = ""
         for item in items[: turns.prefix]:
             digest = _extended(digest, item.name)
         if digest == turns.digest:
             self._taken.update(item.name for item in items[: turns.prefix])
-        self._succeeded_unseen = max(turns.succeeded_and_deleted, succeeded - len(self._succeeded))
+        self._succeeded_unseen = max(
+            turns.succeeded - sum(uid not in booked for uid in self._succeeded.values()), 0
+        )
         return max(turns.taken - len(self._taken), 0)
 
     def load(self, items: Sequence[BatchItem], each: Limits, resumes: int) -> None:
@@ -78,7 +81,7 @@ class Roster:
         self._turns.taken += name in self.items and name not in self._taken
         self._taken.add(name)
         if member.has_succeeded:
-            self._succeeded.add(name)
+            self._succeeded[name] = member.uid
         _file(self.active, name, member if member.is_active else None)
         self._count(name, +1)
         self._pass_taken_items()
@@ -102,11 +105,15 @@ class Roster:
         return self._states["new"] + self._states["revivable"]
 
     @property
-    def turns(self) -> Turns:
-        gone = self._states["succeeded and deleted"] + self._unseen_successes
-        return self._turns.model_copy(update={"succeeded_and_deleted": gone})
+    def successes(self) -> int:
+        return self._states["succeeded"] + self._unseen_successes
 
-    def counts(self, booked: set[str]) -> Counts:
+    def turns(self, booked: Collection[str]) -> Turns:
+        holders = filter(None, map(self.by_uid.get, booked))
+        unsettled = sum(member.has_succeeded and member.item in self.items for member in holders)
+        return self._turns.model_copy(update={"succeeded": self.successes - unsettled})
+
+    def counts(self, booked: Collection[str] = ()) -> Counts:
         """`booked` has the UIDs of the runs that have their budgets."""
         states, total = self._states, len(self.items)
         running = sum(member.uid in booked for name, member in self.active.items() if name in self.items)
@@ -114,7 +121,7 @@ class Roster:
             total=total,
             queued=self.waiting + states["active"] - running,
             running=running,
-            succeeded=states["succeeded"] + self.turns.succeeded_and_deleted,
+            succeeded=self.successes,
             exhausted=states["exhausted"],
             suspended=states["suspended"],
             deleted=states["deleted"] - self._unseen_successes,
@@ -139,7 +146,7 @@ class Roster:
 
     def _state(self, name: str, member: Member | None, goes_on: bool) -> str:
         if name in self._succeeded:
-            return "succeeded" if member else "succeeded and deleted"
+            return "succeeded"
         if member is None:
             return "deleted" if name in self._taken else "new"
         if member.is_active:

@@ -46,7 +46,8 @@ def restate(batch: BoundedBatch, roster: Roster, now: float) -> None:
     """Brings the counts, the spend and the record of turns into line with the items' runs."""
     status = batch.status
     if roster.is_loaded:
-        status.counts, status.turns = roster.counts(set(status.account.bookings)), roster.turns
+        booked = status.account.bookings
+        status.counts, status.turns = roster.counts(booked), roster.turns(booked)
         status.item_reasons = dict(+roster.reasons)
     spent = total([account.spent(status.account), *_spent_under_bookings(batch, roster)])
     status.spent.tokens, status.spent.cost_usd = spent.tokens, units.to_usd(spent.pico)
