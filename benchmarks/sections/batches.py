@@ -132,41 +132,46 @@ def total(count: int) -> dict:
 
 
 def report(figures: dict) -> str:
-    few, many = figures["whole"]
-    wholes = (
-        [f"{row['items']:,} items", ms(row["cpu"]), number(row["writes"])]
-        + [f"{number(row['megabytes'])} MB", f"{row['status_bytes']:,} bytes"]
-        for row in (few, many)
+    (few, many), used = figures["whole"], figures["total"]
+    growth = f"CPU an item at {many['items']:,} items, against {few['items']:,}"
+    refills = {inline: [r for r in figures["sampled"] if r["inline"] == inline] for inline in (False, True)}
+    verdicts = targets(
+        (growth, many["cpu"] / few["cpu"], 1.1, "times"),
+        ("Slowest refill, from a ConfigMap", max(row["slowest_refill"] for row in refills[False]), 1, "s"),
+        ("Slowest refill, from `spec.items`", max(row["slowest_refill"] for row in refills[True]), 1, "s"),
+        ("The total left unused", 100 * (1 - used["billed"] / used["budget"]), 5, "%"),
+        ("Calls made twice", used["repeated_calls"], 0, ""),
     )
-    samples = (
+    spent = (
+        f"{used['items']} items that cost from 1 to 20 cents, with a ceiling of ${CEILING} each, were billed "
+        f"${used['billed']:.2f} of ${used['budget']:.2f} before the batch was exhausted with {used['done']} "
+        "done. It was then extended, and finished."
+    )
+    return "\n\n".join([_wholes(figures["whole"]), _samples(figures["sampled"]), spent, verdicts])
+
+
+def _wholes(rows: list[dict]) -> str:
+    head = ["", "Operator's CPU an item", "Writes of the batch an item", "Operator's memory", "Status"]
+    cells = (
+        [
+            f"{row['items']:,} items",
+            ms(row["cpu"]),
+            number(row["writes"]),
+            f"{number(row['megabytes'])} MB",
+            f"{row['status_bytes']:,} bytes",
+        ]
+        for row in rows
+    )
+    what = f"Whole batches from a ConfigMap, {PARALLELISM} items at once. Each item's pod runs `true`."
+    return f"{what}\n\n{table(head, cells)}"
+
+
+def _samples(rows: list[dict]) -> str:
+    head = ["", "Operator's CPU an item", "API server's", "Median refill", "Slowest"]
+    cells = (
         [f"{row['items']:,} items in {'`spec.items`' if row['inline'] else 'a ConfigMap'}"]
         + [ms(row[part]) for part in ("cpu", "apiserver", "refill", "slowest_refill")]
-        for row in figures["sampled"]
+        for row in rows
     )
-    used = figures["total"]
-    return "\n\n".join(
-        [
-            f"Each item's pod runs `true`. Whole batches, {PARALLELISM} at once, with their items in a ConfigMap:",
-            table(
-                ["", "Operator's CPU an item", "Writes of the batch an item", "Operator's memory", "Status"],
-                wholes,
-            ),
-            f"The first {SAMPLED_ITEMS} items, {SAMPLED_PARALLELISM} at once. A refill is from one run's success to the next "
-            "run's admission.",
-            table(["", "Operator's CPU an item", "API server's", "Median refill", "Slowest"], samples),
-            f"{used['items']} items that cost from 1 to 20 cents, with a ceiling of ${CEILING} each, were billed "
-            f"${used['billed']:.2f} of ${used['budget']:.2f} before the batch was exhausted with {used['done']} "
-            "done. It was then extended, and finished.",
-            targets(
-                (
-                    f"CPU an item at {many['items']:,}, against {few['items']:,}",
-                    many["cpu"] / few["cpu"],
-                    1.1,
-                    "times",
-                ),
-                ("Slowest refill", max(row["slowest_refill"] for row in figures["sampled"]), 1, "s"),
-                ("The total left unused", 100 * (1 - used["billed"] / used["budget"]), 5, "%"),
-                ("Calls made twice, in all", used["repeated_calls"], 0, ""),
-            ),
-        ]
-    )
+    what = f"The first {SAMPLED_ITEMS} items, {SAMPLED_PARALLELISM} at once."
+    return f"{what} A refill is from one run's success to the next run's admission.\n\n{table(head, cells)}"

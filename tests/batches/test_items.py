@@ -62,7 +62,9 @@ def test_a_list_that_cannot_be_read_stops_the_batch_and_names_the_line(lab):
     batch = Batch.make(lab, None, sh("true"), itemsFrom=[{"name": "tasks"}])
     assert batch.wait(phase="Exhausted", reason="ItemsInvalid")["message"].startswith("tasks/tasks.csv:2: ")
     put_tasks(lab, tasks_csv="name,goal\na,Fix it\n")
-    batch.patch(resumes=1)
+    batch.patch(items=named("b", "b"))
+    assert "the name 'b' is taken" in batch.wait(phase="Exhausted")["message"]
+    batch.patch(items=named("b"))
     batch.ended("Succeeded")
 
 
@@ -112,12 +114,26 @@ def batch_name_with_mark(batch, item):
     ("items", "fields", "message"),
     [
         (None, {}, "needs items or itemsFrom"),
-        (named("a", "a"), {}, "duplicate"),
         (named(*map(str, range(10_001))), {}, "at most 10000 items"),
         (named("a"), {"budget": {"calls": 5}}, "is needed with budget.calls"),
     ],
-    ids=["none", "twice", "too many", "calls"],
+    ids=["none", "too many", "calls"],
 )
 def test_admission(lab, items, fields, message):
     with pytest.raises(ApiError, match=f"(?i){message}"):
         Batch.make(lab, items, IDLE, **fields)
+
+
+def test_one_success_among_the_first_items_lifts_an_early_stop(lab):
+    command = ["sh", "-c", f'case "$BOUNDEDRUN_ITEM" in bad) exit 1;; slow) {IDLE[2]};; esac']
+    batch = Batch.make(lab, named("slow", "bad", "last"), command, parallelism=2, stopAfterFailures=1)
+    assert batch.event("ItemsFailingAlike")["type"] == "Warning"
+    assert batch.status["phase"] == "Running" and "last" not in batch.runs()
+
+    batch.item("slow").exit(0)
+    assert batch.ended("Exhausted", reason="ItemsExhausted")["counts"]["succeeded"] == 2
+
+
+def test_a_batch_says_why_its_items_cannot_start(lab):
+    batch = Batch.make(lab, named("a"))
+    batch.wait(lambda status: "batch-a waits" in status["message"] and lab.ladder_name in status["message"])

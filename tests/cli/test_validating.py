@@ -158,7 +158,6 @@ def test_every_keyword_of_the_crds_is_checked():
         *structure,
         "format",
         "description",
-        "x-kubernetes-map-type",  # It says who owns a field, and refuses nothing.
         *(f"x-kubernetes-{name}" for name in extensions),
     }
 

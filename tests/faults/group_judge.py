@@ -12,7 +12,7 @@ PICO = 10**12
 
 @dataclass
 class GroupEvidence:
-    """Diaries and charges go by the diary's name: GROUP-ITEM for an item, and GROUP-ITEM.CHILD for a child."""
+    """Diaries and charges go by the diary's name, which is GROUP-ITEM, or GROUP-ITEM.CHILD for a child."""
 
     group: Group
     top: dict

@@ -94,7 +94,7 @@ class GroupUsers:
             time.sleep(1)
 
     def _steer(self, group):
-        """Returns True once there is nothing more to do. Each edit can be repeated, as its answer may be lost."""
+        """Returns True once there is nothing more to do. An edit is repeated if its answer is lost."""
         cluster, where = self._lab.cluster, (group.resource, self._lab.namespace, group.name)
         if (found := cluster.get(*where)) is None:
             return self._apply(group)

@@ -68,7 +68,9 @@ def test_no_item_gets_two_turns_and_none_is_missed(seed):
 
 
 def test_a_list_that_was_reordered_after_a_deletion_is_not_guessed_at():
-    roster, _ = restarted(listed("a", "b", "c"), [member("a", "Succeeded"), member("b", "Succeeded")], Turns())
+    roster, _ = restarted(
+        listed("a", "b", "c"), [member("a", "Succeeded"), member("b", "Succeeded")], Turns()
+    )
     assert restarted(listed("c", "a", "b"), [member("b", "Succeeded")], roster.turns(()))[1] == 1
     assert restarted(listed("a", "b", "c", "d"), [member("b", "Succeeded")], roster.turns(()))[1] == 0
 

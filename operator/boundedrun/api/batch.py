@@ -18,7 +18,6 @@ from boundedrun.api.fields import (
     Time,
     Tokens,
     Word,
-    keyed_by,
 )
 from boundedrun.api.run import Handoff, Limit, Phase
 from boundedrun.api.run_spec import MAX_CALLS, PauseSpan, PositiveSpan, RunSpec
@@ -52,9 +51,6 @@ class BatchBudget(Model):
 
 class BatchItem(Model):
     """One task. It becomes a run when its turn comes."""
-
-    # Tracking who owns each field of 10,000 items would take more room than the items do.
-    model_config = ConfigDict(json_schema_extra={"x-kubernetes-map-type": "atomic"})
 
     name: Name
     """What identifies the item. No name is run twice."""
@@ -104,8 +100,10 @@ class BatchSpec(Model):
     """The ceilings of all items together. Raise the one that was hit to go on with what is not done."""
     parallelism: Annotated[int, Field(ge=1, le=MAX_PARALLELISM)] = 4
     """The most items that run at once."""
-    items: Annotated[list[BatchItem], Field(max_length=MAX_ITEMS), keyed_by("name")] = []
-    """The tasks, in order. More may be added at any time."""
+    # The operator checks that the names differ. Keying the list by them would have the API server track each
+    # item's owner, which nearly doubles the object's size and the time of every write.
+    items: Annotated[list[BatchItem], Field(max_length=MAX_ITEMS)] = []
+    """The tasks, in order. More may be added at any time. Keep more than a few hundred in `itemsFrom`."""
     items_from: Annotated[list[ItemSource], Field(max_length=MAX_SOURCES)] = []
     """ConfigMaps with more tasks, as CSV, JSON Lines, YAML or one goal a line. 10,000 items in all."""
     run: ItemRunSpec
@@ -190,7 +188,7 @@ class BatchStatus(Model):
     message: Paragraph = ""
     """Why the batch is in this phase, in a sentence."""
     conditions: Conditions = []
-    """`Succeeded`, `Exhausted`, `Admitted`, and kstatus's `Ready`, `Reconciling` and `Stalled`."""
+    """As for a run, and `Blocked` while failures or a bad list of items keep new ones from starting."""
     counts: Counts = Field(default_factory=Counts)
     """How many items are in each state."""
     spent: BatchSpent = Field(default_factory=BatchSpent)

@@ -34,6 +34,7 @@ HISTORY_API_SERVICE = "v1alpha1.history.boundedrun.dev"
 HISTORY_RECORDS = Resource(HISTORY_VERSION, "records")
 
 JSON = "application/json"
+METADATA_ONLY = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 APPLY = "application/apply-patch+yaml"

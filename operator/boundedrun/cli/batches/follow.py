@@ -83,7 +83,7 @@ def _news(cluster: Cluster, batch: BoundedBatch, *, is_late: bool) -> str:
     if status.phase in ("Pending", "Running") and status.reason not in (Activity.RUNNING, Activity.STOPPING):
         return f"Waiting ({status.reason}): {status.message}"
     if is_late and status.reason == Activity.RUNNING and not status.counts.running:
-        return f"No item has started yet. To see why:  {cluster.command('list', batch.metadata.name)}"
+        return f"No item is running: {status.message}."
     return ""
 
 

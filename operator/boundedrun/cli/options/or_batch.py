@@ -9,10 +9,10 @@ import click
 from boundedrun.cli.client.cluster import KIND_GIVEN, Cluster
 from boundedrun.cli.errors import Misuse
 from boundedrun.kube.errors import ignoring
+from boundedrun.kube.resources import METADATA_ONLY
 
 Verb = Callable[..., None]
 _BATCH_KINDS = ("batch", "batches", "bb", "bbatch", "boundedbatch", "boundedbatches")
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 items_option = click.option(
     "--items", is_flag=True, help="For a batch: add to each item's ceiling, which resumes the exhausted ones."
@@ -21,7 +21,7 @@ items_option = click.option(
 
 def exists(cluster: Cluster, url: str) -> bool:
     with ignoring(403, 404):  # Someone who may not read batches can still use runs.
-        return bool(cluster.get(url, _METADATA_ONLY))
+        return bool(cluster.get(url, METADATA_ONLY))
     return False
 
 

@@ -5,13 +5,16 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import orjson
+
 from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.fields import Json
 from boundedrun.core.batch import members, totals
 from boundedrun.core.batch.roster import Roster
 from boundedrun.kube.client import Kube
 from boundedrun.kube.documents import Document, Status
-from boundedrun.kube.resources import BATCHES
+from boundedrun.kube.informer import key_of
+from boundedrun.kube.resources import BATCHES, METADATA_ONLY
 
 
 class BatchDocument(Status[BoundedBatch]):
@@ -38,6 +41,12 @@ class BatchDocument(Status[BoundedBatch]):
         totals.set_clock(draft, runs=draft.status.running_since is not None, now=now)
         totals.restate(draft, self._roster, now)
         return self._without_items() | {"status": draft.status.to_json()}
+
+    async def _store(self, body: Json) -> Json:
+        """The write succeeds only if the spec is still the one in hand, so it need not be sent back."""
+        spec, url = self.raw["spec"], f"{BATCHES.path(*key_of(body))}/status"
+        answer = orjson.loads(await self._kube.send("PUT", url, body, accept=METADATA_ONLY))
+        return body | {"metadata": answer["metadata"], "spec": spec}
 
     def _note_closed_bookings(self, draft: BoundedBatch) -> None:
         """A run may be deleted as soon as its booking is closed, so that same write must record its success.

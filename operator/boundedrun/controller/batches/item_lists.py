@@ -12,9 +12,7 @@ from boundedrun.core.batch import item_list
 from boundedrun.core.batch.lifecycle import Obstacle
 from boundedrun.kube.client import Kube
 from boundedrun.kube.errors import ignoring
-from boundedrun.kube.resources import CONFIG_MAPS, JSON
-
-_METADATA_ONLY = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+from boundedrun.kube.resources import CONFIG_MAPS, METADATA_ONLY
 
 
 class ItemList:
@@ -60,6 +58,6 @@ class ItemList:
 
     async def _version(self, namespace: str, name: str) -> str | None:
         with ignoring(404):
-            answer = await self._kube.send("GET", CONFIG_MAPS.path(namespace, name), accept=_METADATA_ONLY)
+            answer = await self._kube.send("GET", CONFIG_MAPS.path(namespace, name), accept=METADATA_ONLY)
             return str(orjson.loads(answer)["metadata"]["resourceVersion"])
         return None

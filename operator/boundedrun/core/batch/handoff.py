@@ -5,16 +5,15 @@ from itertools import islice
 
 from boundedrun.api import units
 from boundedrun.api.batch import BoundedBatch
-from boundedrun.api.reasons import Activity, BatchReason
+from boundedrun.api.reasons import Activity
 from boundedrun.api.run import Handoff
-from boundedrun.core import conditions
 from boundedrun.core.batch import remedy, totals
 from boundedrun.core.batch.roster import Roster
 from boundedrun.core.handoff import briefing, markdown
 from boundedrun.core.run.due_events import RECENT_SECONDS, Event, of_budgets, warning
 
 _NAMED = 10
-_EVENT_REASONS: dict[str, str] = {Activity.RUNNING: "Started", Activity.COMPLETED: "Succeeded"}
+_EVENT_REASONS: dict[str, str] = {Activity.RUNNING: "Started", Activity.QUEUED: "Queued"}
 
 
 def build(batch: BoundedBatch, roster: Roster, now: float) -> Handoff:
@@ -69,6 +68,10 @@ def _events(batch: BoundedBatch) -> Iterator[Event]:
     if limit := status.near_limit:
         yield warning(limit)
     yield from of_budgets(status.budget_changes)
-    if (change := conditions.find(status.conditions, "Reconciling")) and not status.exhaustion:
-        reason = _EVENT_REASONS.get(status.reason, status.reason)
-        yield Event(change.last_transition_time, status.reason in [*BatchReason], reason, status.message)
+    holding = {each.type: each for each in status.conditions if each.status == "True"}
+    if (blocked := holding.get("Blocked")) and not status.exhaustion:
+        yield Event(blocked.last_transition_time, True, blocked.reason, blocked.message)
+    if success := holding.get("Succeeded"):
+        yield Event(success.last_transition_time, False, "Succeeded", status.message)
+    if (working := holding.get("Reconciling")) and (reason := _EVENT_REASONS.get(status.reason)):
+        yield Event(working.last_transition_time, False, reason, status.message)

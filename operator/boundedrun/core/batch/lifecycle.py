@@ -64,7 +64,7 @@ def advance(batch: BoundedBatch, facts: Facts, asked: Request, answer: Booked) -
     _follow_clock(batch, roster, clock)
     has_stopped = status.phase in ("Exhausted", "Suspended")
     status.handoff = handoff.build(batch, roster, clock.now) if has_stopped else None
-    _set_conditions(batch, answer, clock.now)
+    _set_conditions(batch, _obstacle(batch, facts), answer, clock.now)
 
 
 def to_start(batch: BoundedBatch, facts: Facts) -> list[turns.Turn]:
@@ -158,7 +158,9 @@ def _phase(batch: BoundedBatch, facts: Facts, answer: Booked) -> tuple[Phase, st
         return "Running" if roster.active else "Pending", obstacle.reason, obstacle.message
     if status.account.limit is None:
         return "Pending", Activity.QUEUED, answer.refusal.message if answer.refusal else ""
-    return "Running", Activity.RUNNING, f"up to {units.count(status.account.slots, 'item')} at once"
+    waits = (f"; {each.run} waits: {each.held_up_by}" for each in roster.active.values() if each.held_up_by)
+    pace = f"up to {units.count(status.account.slots, 'item')} at once"
+    return "Running", Activity.RUNNING, pace + next(waits, "")
 
 
 def _follow_clock(batch: BoundedBatch, roster: Roster, clock: Clock) -> None:
@@ -173,9 +175,11 @@ def _follow_clock(batch: BoundedBatch, roster: Roster, clock: Clock) -> None:
             clock.wake_at(began + batch.spec.budget.wall_time * share + 0.01)
 
 
-def _set_conditions(batch: BoundedBatch, answer: Booked, now: float) -> None:
+def _set_conditions(batch: BoundedBatch, obstacle: Obstacle | None, answer: Booked, now: float) -> None:
     status, generation, refusal = batch.status, batch.metadata.generation, answer.refusal
     if refusal or status.reason != Exhaustion.QUOTA:
         why, text = (refusal.reason, refusal.message) if refusal else (Admission.ADMITTED, "")
         conditions.set_condition(status.conditions, "Admitted", not refusal, why, text, generation, now)
+    why, text, _ = obstacle or Obstacle(status.reason, "")
+    conditions.set_condition(status.conditions, "Blocked", obstacle is not None, why, text, generation, now)
     conditions.set_for_phase(status.conditions, status.phase, status.reason, status.message, generation, now)

@@ -63,6 +63,8 @@ class Member(NamedTuple):
     """Whether it runs, or will as soon as it may."""
     is_queued: bool
     """Whether it has asked the batch for its budget, and been told to wait."""
+    held_up_by: str
+    """Why its ladder cannot serve it yet, if that is what it waits for."""
     has_succeeded: bool
     is_suspended: bool
     is_held: bool
@@ -109,6 +111,7 @@ def read(raw: Json) -> Member:
         version=int(meta["resourceVersion"]),
         is_active=not (is_at_rest or phase == "Succeeded"),
         is_queued=is_current and (awaits_room or "queuedSince" in status),
+        held_up_by=clip(status.get("message", ""), 240) if "waitingSince" in status else "",
         has_succeeded=phase == "Succeeded",
         is_suspended=bool(spec.get("suspend")),
         is_held=HELD in annotations,
