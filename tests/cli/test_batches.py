@@ -50,6 +50,7 @@ def test_a_batch_is_followed_extended_as_it_suggests_and_read(cli, cents):
     assert "1 item waiting, beginning with c" in cli("handoff", "backlog").stdout
     assert cli("list", "-o", "name").stdout == "batch/backlog\n"
     assert cli("list", "backlog", "--phase", "exhausted", "-o", "name").stdout == "backlog-b\n"
+    assert "backlog is a batch" in cli("provenance", "backlog", code=1).stderr
     cli("ack", "batch/backlog")
 
     cli(*suggested(ran))

@@ -76,7 +76,7 @@ def command(cluster: Cluster, files: tuple[str, ...], add: bool, **given: Any) -
     """Run COMMAND once for each task, a few at a time, under one total.
 
     \b
-      boundedrun batch backlog -f tasks.csv --cost 20 --each-cost 1 --parallel 8 --image my-agent:1 -- ./agent
+      boundedrun batch backlog -f tasks.csv --cost 20 --each-cost 1 --image my-agent:1 -- ./agent
       boundedrun batch backlog -f tasks.csv --cost 20 --local -f ladder.yaml --agent claude-code
 
     An item reads its goal from the file $BOUNDEDRUN_BRIEF, and the task's other fields from variables.
