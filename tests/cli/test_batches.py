@@ -173,6 +173,12 @@ def test_local_items_work_in_copies_of_the_folder(cli, shut_down, monkeypatch):
     assert Path("notes").read_text() == "start\n"
     assert Path(".boundedrun/b/a/.venv").readlink() == Path(".venv").absolute()
 
+    Path(".venv/claude").write_text('#!/bin/sh\n{ cat; cat notes; } > "$BOUNDEDRUN_RESULT"\n')
+    Path(".venv/claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path(".venv").absolute()), prepend=":")
+    preset = ["--local", "--ladder", ladder, "--key", "cloud=MY_KEY", "--cost", "1", "--agent", "claude-code"]
+    assert "Fix it start" in cli("batch", "preset", "-f", "-", *preset, stdin="Fix it\n").stdout
+
 
 def test_what_is_derived_lets_every_slot_be_used(cli):
     Path("t.txt").write_text("".join(f"Task {n}\n" for n in range(200)))
