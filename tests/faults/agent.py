@@ -2,7 +2,8 @@
 
 Each step makes WIDTH calls at once, then a checkpoint. Every request goes to a replica picked at random,
 which is harder on the ledger than a Service would be. A refused agent exits 0, to tempt a false success.
-MANNER is `plain`, `forgetful` (it saves no checkpoint), or a key of NEIGHBOURS or SWALLOWERS.
+MANNER is `plain`, `forgetful` (it saves no checkpoint), a key of NEIGHBOURS or SWALLOWERS, or
+`parent:DOLLARS` (it starts three children with that much each, the last with far less, and waits for them).
 """
 
 import base64
@@ -18,9 +19,12 @@ from pathlib import Path
 from threading import Thread
 
 path, manner, steps, width = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+if child := os.environ.get("BOUNDEDRUN_CHILD"):
+    path, manner = path.with_name(f"{path.name}.{child}"), "plain"
 gateways, start = sys.argv[5:], int(os.environ["BOUNDEDRUN_ATTEMPT"])
 diary = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 CHAT, MESSAGES = "/v1/chat/completions", "/v1/messages"
+CHILDREN = ("first", "second", "poor")
 STREAM_ENDS = (b"[DONE]", b'"message_stop"')
 
 
@@ -46,7 +50,7 @@ def send(method, route, body, headers, timeout=12):
         return None, facts | {"status": "dropped"}
     finally:
         connection.close()
-    if response.status != 200:
+    if response.status not in (200, 202):
         is_passing = response.status == 429 or response.status > 500
         final = not is_passing or response.getheader("x-should-retry") == "false"
         text = data[:300].decode(errors="replace")
@@ -131,12 +135,31 @@ def take_step(number):
     return None not in answers
 
 
+def start_children():
+    """Every start asks again, and must get the same children."""
+    dollars = float(manner.partition(":")[2])
+    budgets = dict(zip(CHILDREN, (dollars, dollars, round(dollars / 8, 6)), strict=True))
+    bodies = ({"name": name, "goal": "Count", "budget": {"costUSD": usd}} for name, usd in budgets.items())
+    return all(ask("POST", "/run/children", body) is not None for body in bodies)
+
+
+def await_children():
+    for name in CHILDREN:
+        while (answer := ask("GET", f"/run/children/{name}")) and not json.loads(answer)["ended"]:
+            time.sleep(0.5)
+        if answer is None:
+            return False
+    return True
+
+
 def work():
     if (found := ask("GET", "/run")) is None:
         return
     last = json.loads(found)["checkpoint"] or {"sequence": 0, "done": []}
     sequence, done = last["sequence"], last["done"]
     note("resumed", done=done)
+    if manner.startswith("parent") and not start_children():
+        return
     while len(done) < steps:
         if not take_step(len(done)):
             return
@@ -156,12 +179,13 @@ def work():
         has_swallowed = '"swallowed"' in path.read_text()  # a later start makes its last call properly
         if not (call_model(prompt()) if has_swallowed else is_last_call_served()):
             return
-    note("finished")
+    if not manner.startswith("parent") or await_children():
+        note("finished")
 
 
 try:  # the kernel holds this lock for exactly as long as the process lives
     fcntl.flock(diary, fcntl.LOCK_EX | fcntl.LOCK_NB)
 except BlockingIOError:
     note("overlapped")
-note("began")
+note("began", pod=os.environ["HOSTNAME"])
 work()

@@ -7,10 +7,12 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import NamedTuple
 
 from boundedrun.dev.simulator import Simulator
-from faults import history, judge, provider
+from faults import group_judge, groups, history, judge, provider
 from faults.evidence import Evidence
+from faults.group_judge import GroupEvidence
 from faults.storm import Storm, draw_blows
 from faults.users import Users, calm_orders, draw_orders, warm_up_orders
 from support.cluster import Cluster, eventually
@@ -20,13 +22,26 @@ CALM_SECONDS = 60
 SETTLE_SECONDS = 180
 
 
+class Trial(NamedTuple):
+    evidence: list
+    """On each run that is in no group."""
+    groups: list
+    landed: list
+    quota: dict
+    billed: int
+
+    def violations(self):
+        return judge.violations(self.evidence) | group_judge.violations(self.groups, self.quota, self.billed)
+
+
 def hold(root, *, seed, runs, faults, gap, longest_pause):
-    """Returns the evidence on each run, and the faults that landed."""
     rng, diaries = random.Random(seed), root / "diaries"
     orders, blows = draw_orders(rng, runs), draw_blows(rng, faults, longest_pause)
+    drawn = groups.draw_groups(rng, max(runs // 12, len(groups.KINDS)))
     diaries.mkdir(parents=True)
     with Simulator() as sim, Cluster(root, gateways=2, history=True) as cluster, Lab(cluster, sim) as lab:
         models, before = provider.set_up(lab), []
+        groups.set_quota(lab)
         for batch in (warm_up_orders(), calm_orders()):
             with history.outages(cluster):
                 Users(lab, batch, diaries, 0).attend(time.time() + CALM_SECONDS)
@@ -35,19 +50,28 @@ def hold(root, *, seed, runs, faults, gap, longest_pause):
         history.expect_agreement(lab, whole=True)
         storm, users = Storm(lab, models, diaries), Users(lab, orders, diaries, faults * gap)
         with history.outages(cluster), ThreadPoolExecutor() as pool:
-            attending = pool.submit(users.attend, time.time() + 1.5 * faults * gap + SETTLE_SECONDS)
+            give_up_at = time.time() + 1.5 * faults * gap + SETTLE_SECONDS
+            everyone = (users, groups.GroupUsers(lab, drawn, diaries, faults * gap))
+            attending = [pool.submit(each.attend, give_up_at) for each in everyone]
             storm.blow(blows, gap)
-            attending.result()
+            for each in attending:
+                each.result()
         eventually(lambda: cluster.metrics().total("boundedrun_operator_active"))
         history.expect_agreement(lab, whole=False)
 
         def gather():
-            return _gather(lab, before + orders, diaries, storm.landed)
+            evidence = _gather(lab, before + orders, diaries, storm.landed)
+            of_groups = [_gather_group(lab, group, diaries) for group in drawn]
+            return Trial(evidence, of_groups, storm.landed, groups.quota_status(lab), sim.bill().pico_usd)
 
-        # Events and metrics follow the status. The verdict says which never came.
+        def has_caught_up():
+            found = gather().violations()
+            return not (found["silently_ended"] or found["group_alerted_wrongly"] or found["quota_leaked"])
+
+        # Events, metrics and the quota's report follow the status. The verdict says which never came.
         with suppress(AssertionError):
-            eventually(lambda: not any(any(judge.silently_ended(seen)) for seen in gather()), timeout=20)
-        return gather(), storm.landed
+            eventually(has_caught_up, timeout=20)
+        return gather()
 
 
 def _expect_success(lab, orders):
@@ -79,6 +103,26 @@ def _gather(lab, orders, diaries, hits):
         )
         for order in orders
     ]
+
+
+def _gather_group(lab, group, diaries):
+    cluster, prefix, charges = lab.cluster, f"{group.name}-", defaultdict(list)
+    for name, charge in provider.charges(lab.sim):
+        if name.startswith(prefix):
+            charges[name].append(charge)
+    written = [path for path in diaries.glob(f"{prefix}*") if path.stat().st_size]
+    samples = cluster.metrics(cluster.operator.url)
+    alerts = [*samples.named("boundedrun_exhausted"), *samples.named("boundedrun_batch_exhausted")]
+    return GroupEvidence(
+        group,
+        cluster.get(group.resource, lab.namespace, group.name),
+        [run for run in cluster.list("runs", lab.namespace) if run["metadata"]["name"].startswith(prefix)],
+        {path.name: _read(path) for path in written},
+        dict(charges),
+        {(event["type"], event["reason"]) for event in cluster.events(lab.namespace, group.name)},
+        [name for alert in alerts if f"{(name := alert.labels['name'])}-".startswith(prefix)],
+        [path.name for path in written if _is_locked(path)],
+    )
 
 
 def _read(diary):

@@ -26,7 +26,10 @@ def fetch(cluster: Cluster, name: str) -> Json:
     try:
         return cluster.get(cluster.runs(name))
     except NotFound:
-        hint = cluster.similar(cluster.runs(), name) or " See `boundedrun list -A`."
+        batch = cluster.similar(cluster.batches(), name)
+        if batch.endswith(f" {name!r}?"):
+            raise Failure(f"{name} is a batch. `{cluster.command('list', name)}` has its runs.") from None
+        hint = cluster.similar(cluster.runs(), name) or batch or " See `boundedrun list -A`."
         raise Failure(f"No run named {name!r} in the namespace {cluster.namespace}.{hint}") from None
 
 
