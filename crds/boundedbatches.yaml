@@ -107,7 +107,8 @@ spec:
                 format: int64
                 default: 4
               items:
-                description: The tasks, in order. More may be added at any time.
+                description: The tasks, in order. More may be added at any time. Keep more than a few hundred in
+                  `itemsFrom`.
                 items:
                   description: One task. It becomes a run when its turn comes.
                   properties:
@@ -130,12 +131,8 @@ spec:
                   required:
                   - name
                   type: object
-                  x-kubernetes-map-type: atomic
                 maxItems: 10000
                 type: array
-                x-kubernetes-list-map-keys:
-                - name
-                x-kubernetes-list-type: map
               itemsFrom:
                 description: ConfigMaps with more tasks, as CSV, JSON Lines, YAML or one goal a line. 10,000 items
                   in all.
@@ -726,7 +723,8 @@ spec:
                 maxLength: 2048
                 type: string
               conditions:
-                description: '`Succeeded`, `Exhausted`, `Admitted`, and kstatus''s `Ready`, `Reconciling` and `Stalled`.'
+                description: As for a run, and `Blocked` while failures or a bad list of items keep new ones from
+                  starting.
                 items:
                   description: One aspect of the object's state, in Kubernetes' usual form.
                   properties:
@@ -1179,8 +1177,9 @@ spec:
                       them.
                     maxLength: 64
                     type: string
-                  succeededAndDeleted:
-                    description: How many runs were deleted after they succeeded.
+                  succeeded:
+                    description: How many have succeeded and closed their bookings. Those with no run now were deleted
+                      since.
                     type: integer
                     format: int64
                 type: object
