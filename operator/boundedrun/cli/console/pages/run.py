@@ -1,0 +1,68 @@
+"""A run's page: where its money went, what happened to it, and what is done and left."""
+
+import time
+from dataclasses import dataclass
+
+from flask import Blueprint, render_template
+
+from boundedrun.api.fields import Json
+from boundedrun.cli.client.transport import NotFound
+from boundedrun.cli.console import charts, fleet, run_charts, subject
+from boundedrun.cli.errors import Failure
+from boundedrun.cli.steering import run_state
+from boundedrun.cli.views import budget
+from boundedrun.core.handoff import briefing, spending
+from boundedrun.core.run import checkpoints
+
+routes = Blueprint("run", __name__)
+
+_MOST_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    record: Json
+    over_time: charts.Chart | None = None
+    per_call: charts.Chart | None = None
+    is_averaged: bool = False
+
+
+@routes.get("/runs/<namespace>/<name>")
+def page(namespace: str, name: str) -> str:
+    found, now = subject.find(namespace, name), time.time()
+    run, recorded, no_history = found.run, None, None
+    try:
+        recorded = _recorded(found, now)
+    except NotFound:
+        pass  # The history hears of a new run within seconds.
+    except Failure as error:
+        no_history = error.message
+    changes = recorded.record["budgetChanges"] if recorded else [c.to_json() for c in run.status.budget_changes]
+    return render_template(
+        "run.html",
+        subject=found,
+        recorded=recorded,
+        no_history=no_history,
+        events=run_charts.events(run, changes),
+        handoff=briefing.build(run, now),
+        explanation=spending.explain(run),
+        unconfirmed=run_state.unconfirmed(run),
+        forecast="" if found.deleted_at else budget.forecast(run, now),
+        advice=[] if found.deleted_at else run_state.advice(run, found.cluster, now),
+        inbox=checkpoints.open_items(run),
+    )
+
+
+def _recorded(found: subject.Subject, now: float) -> _Recorded:
+    history = fleet.current().history
+    record = history.run(*found.identity)
+    if not record["recorded"]["calls"]:
+        return _Recorded(record)
+    steps = history.timeline(*found.identity, points=_MOST_COLUMNS)["items"]
+    over_time = run_charts.spend_over_time(found.run, record, steps, 0 if found.deleted_at else now)
+    if record["recorded"]["calls"] <= _MOST_COLUMNS:
+        calls = history.calls(*found.identity, order="oldest", limit=2 * _MOST_COLUMNS)
+        if not calls["next"]:
+            served = [call for call in calls["items"] if not call["refused"]]
+            return _Recorded(record, over_time, run_charts.cost_of_each_call(served))
+    return _Recorded(record, over_time, run_charts.cost_of_the_average_call(steps), is_averaged=True)

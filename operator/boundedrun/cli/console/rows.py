@@ -1,0 +1,183 @@
+"""A run or a batch, cut down to what a list shows. The console keeps one of these for each."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from boundedrun.api.batch import BATCH, BATCH_UID, BoundedBatch, Counts
+from boundedrun.api.fields import Json, Metadata, clip
+from boundedrun.api.reasons import Admission
+from boundedrun.api.run import ACKNOWLEDGED, BoundedRun
+from boundedrun.cli.steering import run_state
+from boundedrun.cli.views import budget
+from boundedrun.core import conditions
+from boundedrun.core.budget import spend
+from boundedrun.core.budget.spend import Ceiling
+from boundedrun.core.handoff import remedy
+
+PHASES = ("Running", "Pending", "Exhausted", "Suspended", "Succeeded")
+
+_TEXT_LENGTH = 300
+_MENDED_BY_A_PERSON = set(Admission) - {Admission.ADMITTED, Admission.PROBING}
+
+
+class Concern(IntEnum):
+    """Why a person is needed, the most pressing first."""
+
+    PAUSED = auto()  # Its agent's work is lost unless it is extended in time.
+    EXHAUSTED = auto()
+    BLOCKED = auto()
+    NEAR_LIMIT = auto()
+
+
+class Suggestion(NamedTuple):
+    """What the command line would tell a user to type next."""
+
+    verb: str
+    amounts: Mapping[str, str]
+    aliases: Mapping[str, str]
+    first: str
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    kind: str
+    """`runs` or `batches`, as in the console's addresses."""
+    namespace: str
+    name: str
+    uid: str
+    created_at: float
+    labels: Mapping[str, str]
+    phase: str
+    reason: str
+    message: str
+    goal: str
+    ceilings: list[Ceiling]
+    ticking_since: float | None
+    """When the wall time in `ceilings` was read, if its clock is running."""
+    concern: Concern | None
+    suggestion: Suggestion | None
+    is_suspended: bool
+    paused_until: float | None = None
+    counts: Counts | None = None
+
+    @property
+    def state(self) -> str:
+        return "Paused" if self.paused_until else self.phase
+
+    @property
+    def batch_uid(self) -> str | None:
+        return self.labels.get(BATCH_UID)
+
+    @property
+    def batch(self) -> str | None:
+        return self.labels.get(BATCH)
+
+    @property
+    def bars(self) -> dict[str, "Bar"]:
+        since = round((time.time() - self.ticking_since) * 1000) if self.ticking_since else 0
+        now = [c._replace(spent=c.spent + since) if c.field == "wallTime" else c for c in self.ceilings]
+        return {ceiling.field: _bar(ceiling, self) for ceiling in now}
+
+    @property
+    def tightest(self) -> "Bar":
+        """The ceiling that was hit, or else the one that is nearest."""
+        return max(self.bars.values(), key=lambda bar: (bar.tone == "bad", bar.percent or 0))
+
+    def matches(self, words: list[str]) -> bool:
+        labels = " ".join(f"{key}={value}" for key, value in self.labels.items())
+        text = f"{self.namespace}/{self.name} {self.reason} {self.goal} {labels}".lower()
+        return all(word in text for word in words)
+
+
+class Bar(NamedTuple):
+    label: str
+    used: str
+    limit: str | None
+    percent: float | None
+    tone: str
+
+
+def _bar(ceiling: Ceiling, row: Row) -> Bar:
+    label, used = budget.LABELS[ceiling.field], ceiling.show(budget.rounded_down(ceiling))
+    if not ceiling.is_set:
+        return Bar(label, used, None, None, "calm")
+    share = budget.share(ceiling)
+    tone = "bad" if row.reason == ceiling.reason else "warn" if share >= 0.8 else "busy"
+    tone = "calm" if row.phase == "Succeeded" else tone
+    return Bar(label, used, ceiling.show(ceiling.limit), min(share, 1) * 100, tone)
+
+
+def read_run(raw: Json) -> Row:
+    return of_run(BoundedRun.model_validate(raw), time.time())
+
+
+def of_run(run: BoundedRun, now: float) -> Row:
+    status, start = run.status, run.status.open_start
+    is_ticking = start and start.started_at and not start.clock_stopped_at
+    paused = conditions.find(status.conditions, "Paused")
+    paused_until = start.paused_until if start and paused and paused.status == "True" else None
+    found = remedy.find(run, now)
+    concern = Concern.PAUSED if paused_until else _concern(run)
+    return Row(
+        "runs",
+        **_identity(run.metadata),
+        phase=status.phase,
+        reason=status.reason,
+        message=_message(run, concern),
+        goal=clip(run.spec.goal, _TEXT_LENGTH),
+        ceilings=spend.ceilings(run, now),
+        ticking_since=now if is_ticking else None,
+        concern=concern,
+        suggestion=_suggestion(run, found) if found and found.possible else None,
+        is_suspended=run.spec.suspend,
+        paused_until=paused_until,
+    )
+
+
+def _suggestion(run: BoundedRun, found: remedy.Remedy) -> Suggestion:
+    return Suggestion(run_state.next_verb(run, found), run_state.typed_amounts(run, found), found.aliases, found.first)
+
+
+def read_batch(raw: Json) -> Row:
+    raw = raw | {"spec": raw["spec"] | {"items": []}}  # There may be ten thousand, and no list shows them.
+    return of_batch(BoundedBatch.model_validate(raw), time.time())
+
+
+def of_batch(batch: BoundedBatch, now: float) -> Row:
+    status, concern = batch.status, _concern(batch)
+    return Row(
+        "batches",
+        **_identity(batch.metadata),
+        phase=status.phase,
+        reason=status.reason,
+        message=_message(batch, concern),
+        goal=clip(batch.spec.run.goal, _TEXT_LENGTH),
+        ceilings=BATCH_CEILINGS,
+        ticking_since=now if status.running_since else None,
+        concern=concern,
+        suggestion=BATCH_SUGGESTION,
+        is_suspended=batch.spec.suspend,
+        counts=status.counts,
+    )
+
+
+def _identity(metadata: Metadata) -> Json:
+    named = {field: getattr(metadata, field) for field in ("namespace", "name", "uid", "labels")}
+    return named | {"created_at": metadata.creation_timestamp}
+
+
+def _concern(subject: BoundedRun | BoundedBatch) -> Concern | None:
+    status = subject.status
+    if status.phase == "Exhausted":
+        return None if ACKNOWLEDGED in subject.metadata.annotations else Concern.EXHAUSTED
+    if status.phase == "Pending" and status.reason in _MENDED_BY_A_PERSON:
+        return Concern.BLOCKED
+    return Concern.NEAR_LIMIT if status.phase == "Running" and status.near_limit else None
+
+
+def _message(subject: BoundedRun | BoundedBatch, concern: Concern | None) -> str:
+    near = subject.status.near_limit
+    return clip(near.message if near and concern is Concern.NEAR_LIMIT else subject.status.message, _TEXT_LENGTH)
