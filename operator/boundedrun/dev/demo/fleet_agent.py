@@ -22,7 +22,7 @@ _TURNS_BEFORE_COMPACTING = 28
 
 
 def work(run: Run, options: argparse.Namespace, gateway: httpx.Client) -> None:
-    goal, chance = run.info().goal, random.Random(options.turns)
+    goal, chance = run.read().goal, random.Random(options.turns)
     opening: list[dict[str, Any]] = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": goal}]
     messages = [*opening]
     for turn in range(run.last.step + 1, options.turns + 1):
