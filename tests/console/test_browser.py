@@ -24,7 +24,11 @@ def browser():
     assert program, "Run tests/console/install.sh first."
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        only_loopback = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
+        only_loopback = [
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--no-proxy-server",
+            "--disable-quic",
+        ]
         yield playwright.chromium.launch(executable_path=program, args=only_loopback)
 
 
@@ -101,7 +105,9 @@ def test_an_agents_text_stays_text_and_no_page_is_wider_than_a_phone(lab, ui, pa
     text = f"{MARKUP} \u202ereversed {'x' * 200}"
     lab.sim.model("big").reply = lambda _: Reply(text, [ToolCall("tool", text)])
     script = 'printf "%s\\n" "$TEXT"; exec sleep 600'
-    run = lab.run(sh(script), goal=text, record="Content", calls=1, container={"env": [{"name": "TEXT", "value": text}]})
+    run = lab.run(
+        sh(script), goal=text, record="Content", calls=1, container={"env": [{"name": "TEXT", "value": text}]}
+    )
     run.started().chat(text, max_tokens=500).raise_for_status()
     run.checkpoint(step=text[:200], done=[text], remaining=[text], blocker=text).raise_for_status()
     run.chat(model=MARKUP)
@@ -109,7 +115,17 @@ def test_an_agents_text_stays_text_and_no_page_is_wider_than_a_phone(lab, ui, pa
     page.goto(ui.url)
     own = f"runs/{lab.namespace}/run"
 
-    for path in ("runs", own, f"{own}/logs", f"{own}/transcript", f"{own}/calls", "", "spend", "ladders", "quotas"):
+    for path in (
+        "runs",
+        own,
+        f"{own}/logs",
+        f"{own}/transcript",
+        f"{own}/calls",
+        "",
+        "spend",
+        "ladders",
+        "quotas",
+    ):
         page.goto(ui.root + path)
         if path.startswith("runs") and not path.endswith("calls"):
             shown = {"runs": "#listing", own: "#handoff"}.get(path, "main section.card")
@@ -118,7 +134,9 @@ def test_an_agents_text_stays_text_and_no_page_is_wider_than_a_phone(lab, ui, pa
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
 
 
-def test_another_server_on_this_machine_can_neither_press_a_button_nor_collect_the_cookie(lab, ui, page, tmp_path):
+def test_another_server_on_this_machine_can_neither_press_a_button_nor_collect_the_cookie(
+    lab, ui, page, tmp_path
+):
     run, cookies = lab.external(), []
     form = f'<form method=post action="{ui.root}runs/{lab.namespace}/run/stop"><button>Go</button></form>'
     (tmp_path / "index.html").write_text(form)

@@ -23,12 +23,16 @@ def test_columns_of_any_size_fit_the_plot_and_read_true_against_the_axis():
 
         blocks = chart.bands[0].blocks
         assert -0.1 <= blocks[-1].top < 55 and 3 <= len(chart.y_ticks) <= 5
-        assert dollars_at(chart, blocks[-1].top) == pytest.approx(sum(part.amount for part in parts), rel=0.01)
+        assert dollars_at(chart, blocks[-1].top) == pytest.approx(
+            sum(part.amount for part in parts), rel=0.01
+        )
         assert all(above.top + above.height == pytest.approx(below.top) for below, above in pairwise(blocks))
 
 
 def test_spend_climbs_under_a_ceiling_that_steps_up_when_it_is_raised():
-    chart = charts.spend_over_time([(10, 0.5), (20, 0.5), (60, 0.5)], [(0, 1), (50, 2)], [(50, "raised")], 100)
+    chart = charts.spend_over_time(
+        [(10, 0.5), (20, 0.5), (60, 0.5)], [(0, 1), (50, 2)], [(50, "raised")], 100
+    )
 
     assert chart.line == "M0 100.0H10.0V75.0H20.0V50.0H60.0V25.0H100"
     assert chart.ceiling == "M0 50.0H50.0V0.0H100" and chart.marks == [(50, "raised")]
@@ -51,13 +55,25 @@ def test_many_calls_are_averaged_by_model_with_cached_input_apart():
 
     first, second = run_charts.cost_of_the_average_call(steps).bands
 
-    assert [(b.colour, b.pale, b.height) for b in first.blocks] == [(0, True, 25), (0, False, 50), (1, False, 25)]
+    assert [(b.colour, b.pale, b.height) for b in first.blocks] == [
+        (0, True, 25),
+        (0, False, 50),
+        (1, False, 25),
+    ]
     assert second.tip.startswith("Average of calls 401 to 450\nbig: $0.50")
 
 
 def test_a_report_has_every_day_and_its_groups_add_up_to_its_total():
     def line(day, team, usd):
-        sums = ("calls", "tokens", "inputTokens", "cachedTokens", "unconfirmedUSD", "savedUSD", "unrecordedUSD")
+        sums = (
+            "calls",
+            "tokens",
+            "inputTokens",
+            "cachedTokens",
+            "unconfirmedUSD",
+            "savedUSD",
+            "unrecordedUSD",
+        )
         return {"day": f"1970-01-0{day}", "team": team, "costUSD": usd} | dict.fromkeys(sums, 1)
 
     report = spend_report.of([line(1, "a", 1), line(3, "a", 2), line(3, "", 4)], "team", 3, now=2.5 * 86400)

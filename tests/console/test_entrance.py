@@ -21,7 +21,9 @@ def kubeconfig(tmp_path_factory):
         deaf.bind(("127.0.0.1", 0))
         config = {
             "current-context": "away",
-            "clusters": [{"name": "away", "cluster": {"server": f"http://127.0.0.1:{deaf.getsockname()[1]}"}}],
+            "clusters": [
+                {"name": "away", "cluster": {"server": f"http://127.0.0.1:{deaf.getsockname()[1]}"}}
+            ],
             "users": [{"name": "me", "user": {"token": "my-secret-token"}}],
             "contexts": [{"name": "away", "context": {"cluster": "away", "user": "me"}}],
         }
@@ -38,7 +40,10 @@ def ui(kubeconfig):
 
 def test_without_the_key_nothing_is_served(ui):
     with httpx.Client(trust_env=False, headers={"Origin": ui.origin}) as stranger:
-        pages = [ui.origin, *(ui.root + path for path in ("", "?key=", "?key=é", "spend.csv", "static/frame.css"))]
+        pages = [
+            ui.origin,
+            *(ui.root + path for path in ("", "?key=", "?key=é", "spend.csv", "static/frame.css")),
+        ]
         answers = [*map(stranger.get, pages), stranger.post(ui.root + STOP)]
 
     assert {answer.status_code for answer in answers} == {403}
@@ -50,7 +55,9 @@ def test_the_key_leaves_the_address_and_the_cookie_goes_only_to_a_secret_path(ui
 
     path = httpx.URL(ui.root).path
     assert answer.headers["Location"] == path and len(path) > 16
-    assert {"HttpOnly", f"Path={path.rstrip('/')}", "SameSite=Lax"} <= set(answer.headers["Set-Cookie"].split("; "))
+    assert {"HttpOnly", f"Path={path.rstrip('/')}", "SameSite=Lax"} <= set(
+        answer.headers["Set-Cookie"].split("; ")
+    )
 
 
 @pytest.mark.parametrize("origin", [None, "null", "https://other.example", "http://127.0.0.1:1"])
@@ -65,18 +72,25 @@ def test_another_name_for_this_machine_is_refused(ui):
 
 def test_it_listens_on_loopback_alone(ui):
     port = f":{httpx.URL(ui.url).port:04X}"
-    lines = [line.split() for name in ("tcp", "tcp6") for line in Path("/proc/net", name).read_text().splitlines()]
+    lines = [
+        line.split() for name in ("tcp", "tcp6") for line in Path("/proc/net", name).read_text().splitlines()
+    ]
 
     assert [line[1] for line in lines if line[1].endswith(port) and line[3] == "0A"] == [f"0100007F{port}"]
 
 
-@pytest.mark.parametrize("path", ["", "runs", "batches", "ladders", "quotas", "spend", "deleted", "runs/a/b/logs"])
+@pytest.mark.parametrize(
+    "path", ["", "runs", "batches", "ladders", "quotas", "spend", "deleted", "runs/a/b/logs"]
+)
 def test_every_page_says_that_the_cluster_is_away(ui, path):
     page = eventually(lambda: "The cluster is away" in (answer := ui.web.get(path)).text and answer)
 
     assert page.status_code in (200, 503) and "connection refused" in page.text
     assert "Nothing needs you" not in page.text and "No runs yet" not in page.text
-    assert "my-secret-token" not in page.text and "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    assert (
+        "my-secret-token" not in page.text
+        and "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,12 @@ def test_a_deleted_run_keeps_its_page_and_its_log_and_loses_its_buttons(lab, ui)
     page = f"runs/{lab.namespace}/run"
     assert "last words" in ui.read(f"{page}/logs")
     kept = f"/apis/history.boundedrun.dev/v1alpha1/namespaces/{lab.namespace}/runs/run"
-    eventually(lambda: "logs" in (text := lab.cluster.kubectl("get", "--raw", kept, check=False).stdout) and "agent" in text)
+    eventually(
+        lambda: (
+            "logs" in (text := lab.cluster.kubectl("get", "--raw", kept, check=False).stdout)
+            and "agent" in text
+        )
+    )
 
     lab.cluster.delete("runs", lab.namespace, "run")
 
@@ -84,25 +89,47 @@ def test_lists_are_searched_and_paged(lab, ui):
 
 def test_a_batch_speaks_for_its_items_and_can_be_extended_stopped_and_resumed(lab, ui):
     each = lab.manifest(sh("exit 1"), roles=[], attempts=1, costUSD=1, tokens=10)["spec"]
-    spec = {"budget": {"tokens": 100, "costUSD": 5, "wallTime": "10m"}, "items": [{"name": "one"}], "run": each}
+    spec = {
+        "budget": {"tokens": 100, "costUSD": 5, "wallTime": "10m"},
+        "items": [{"name": "one"}],
+        "run": each,
+    }
     batches, page = (VERSION, "boundedbatches"), f"batches/{lab.namespace}/backlog"
-    lab.cluster.kubectl("apply", "-n", lab.namespace, "-f-", input=json.dumps(manifest("BoundedBatch", "backlog", VERSION, spec=spec)))
+    lab.cluster.kubectl(
+        "apply",
+        "-n",
+        lab.namespace,
+        "-f-",
+        input=json.dumps(manifest("BoundedBatch", "backlog", VERSION, spec=spec)),
+    )
 
     def stored():
         return lab.cluster.get(batches, lab.namespace, "backlog")["spec"]
 
     eventually(lambda: "backlog batch in" in ui.read())
-    assert "backlog-one" not in ui.read() and "backlog-one" in ui.read(page) and "0 of 1 done" in ui.read("batches")
+    assert (
+        "backlog-one" not in ui.read()
+        and "backlog-one" in ui.read(page)
+        and "0 of 1 done" in ui.read("batches")
+    )
     ui.press(f"{page}/stop")
     assert stored()["suspend"]
     ui.press(f"{page}/extend", costUSD="2")
     ui.press(f"{page}/extend", attempts="1", items="on")
     ui.press(f"{page}/resume")
-    assert (stored()["budget"]["costUSD"], stored()["run"]["budget"]["attempts"], stored()["suspend"]) == (7, 2, False)
+    assert (stored()["budget"]["costUSD"], stored()["run"]["budget"]["attempts"], stored()["suspend"]) == (
+        7,
+        2,
+        False,
+    )
 
 
 def test_it_finds_the_cluster_again_after_a_restart_and_works_without_the_history(tmp_path):
-    with Cluster(tmp_path) as cluster, Simulator() as sim, console("ui", "--kubeconfig", cluster.kubeconfig) as ui:
+    with (
+        Cluster(tmp_path) as cluster,
+        Simulator() as sim,
+        console("ui", "--kubeconfig", cluster.kubeconfig) as ui,
+    ):
         lab = Lab(cluster, sim)
         lab.run(sh("true"), "before", suspend=True)
         eventually(lambda: "before" in ui.read("runs"))

@@ -37,6 +37,7 @@ VERBS = {
         "lint": "Find model names at call sites.",
     },
     "Tools": {
+        "ui": "Open the console in a browser.",
         "validate": "Check manifests as the API server would, with no cluster.",
         "demo": "Watch a budget hold, with no cluster and no keys.",
         "dev": "Run an embedded cluster with the operator and gateway.",

@@ -19,8 +19,8 @@ _CHECK_IT = "Check it with `kubectl config view`."
 _NO_CLUSTER = "Set KUBECONFIG, start a cluster with `boundedrun dev`, or use --local."
 
 
-def load(kubeconfig: str | None, context: str | None) -> tuple[Configuration, str]:
-    """The connection's settings, and the namespace to use by default."""
+def load(kubeconfig: str | None, context: str | None) -> tuple[Configuration, str, str]:
+    """The connection's settings, the namespace to use by default, and the context's name if there is one."""
     listed = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     paths = [Path(path).expanduser() for path in listed.split(os.pathsep) if path]
     present = [str(path) for path in paths if path.is_file() and path.stat().st_size]
@@ -28,10 +28,10 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Configuration, st
     logging.getLogger().addFilter(_fail_with_plugin)
     try:
         if present:
-            return settings, _from_files(present, context, settings)
+            return settings, *_from_files(present, context, settings)
         if "KUBERNETES_SERVICE_HOST" in os.environ and _POD_NAMESPACE.exists() and not context:
             load_incluster_config(settings)
-            return settings, _POD_NAMESPACE.read_text().strip()
+            return settings, _POD_NAMESPACE.read_text().strip(), ""
     except yaml.YAMLError as error:  # its message would quote the file, which holds credentials
         raise Failure(f"The kubeconfig {listed} is not valid YAML. {_CHECK_IT}") from error
     except (ConfigException, OSError, ValueError, LookupError, TypeError) as error:
@@ -39,7 +39,7 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Configuration, st
     raise Failure(f"No cluster: there is no kubeconfig at {listed}. {_NO_CLUSTER}")
 
 
-def _from_files(paths: list[str], context: str | None, settings: Configuration) -> str:
+def _from_files(paths: list[str], context: str | None, settings: Configuration) -> tuple[str, str]:
     merged = KubeConfigMerger(os.pathsep.join(paths))
     # kubectl takes the first file's current context. The loader would take the last's: another cluster.
     current = (file.get("current-context") for file in merged.config_files.values())
@@ -56,7 +56,7 @@ def _from_files(paths: list[str], context: str | None, settings: Configuration) 
     loader.load_and_set(settings)
     if urlsplit(settings.host).hostname not in ("127.0.0.1", "::1", "localhost"):
         settings.proxy = settings.proxy or proxy_from_environment
-    return str(loader.current_context["context"].get("namespace") or "default")
+    return str(loader.current_context["context"].get("namespace") or "default"), context
 
 
 def _fail_with_plugin(record: logging.LogRecord) -> bool:

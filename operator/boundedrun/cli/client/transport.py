@@ -35,7 +35,7 @@ class NotFound(ApiFailure):
 
 class Transport:
     def __init__(self, kubeconfig: str | None, context: str | None) -> None:
-        self._settings, self.default_namespace = credentials.load(kubeconfig, context)
+        self._settings, self.default_namespace, self.context = credentials.load(kubeconfig, context)
         self._pool = RESTClientObject(self._settings).pool_manager
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the kubeconfig asked for it
 

@@ -1,18 +1,17 @@
 """Keeps the latest state of one run or batch at hand."""
 
 import asyncio
-import json
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
 
 from boundedrun.api.fields import Json
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster
+from boundedrun.cli.client.list_watch import BlockingListWatch
 from boundedrun.cli.errors import Failure
 from boundedrun.kube.errors import ApiError
-from boundedrun.kube.informer import WATCH_SILENCE_SECONDS, Informer, key_of
-from boundedrun.kube.resources import JSON, RUNS, Resource
+from boundedrun.kube.informer import Informer, key_of
+from boundedrun.kube.resources import RUNS, Resource
 
 _GIVE_UP_SECONDS = 300
 
@@ -21,13 +20,13 @@ class ObjectWatch(ABC):
     """Runs an informer on a thread that ends with the command. Only that thread waits for its requests."""
 
     def __init__(self, cluster: Cluster, resource: Resource, raw: Json) -> None:
-        self._cluster, self._name = cluster, raw["metadata"]["name"]
-        self._only = {"fieldSelector": f"metadata.name={self._name}"}
+        self._name = raw["metadata"]["name"]
         self._changed = threading.Event()
         self._failure: Failure | None = None
         self.raw = raw
+        source = BlockingListWatch(cluster, fieldSelector=f"metadata.name={self._name}")
         self._informer = Informer(
-            self, resource, self._on_change, namespace=cluster.namespace, on_failure=self._on_failure
+            source, resource, self._on_change, namespace=cluster.namespace, on_failure=self._on_failure
         )
         self._informer.objects[key_of(self.raw)] = self.raw
         threading.Thread(target=self._follow, daemon=True).start()
@@ -38,17 +37,6 @@ class ObjectWatch(ABC):
             raise self._failure
         self._changed.wait(seconds)
         self._changed.clear()
-
-    async def pages(
-        self, resource: Resource, namespace: str | None, accept: str = JSON, **query: str
-    ) -> AsyncIterator[Json]:
-        yield self._cluster.get(resource.path(namespace), accept, **query | self._only)
-
-    async def watch(self, resource: Resource, namespace: str | None, **query: str) -> AsyncIterator[Json]:
-        url = resource.path(namespace)
-        for piece in self._cluster.transport.lines(url, WATCH_SILENCE_SECONDS, **query | self._only):
-            for line in piece.splitlines():
-                yield json.loads(line)
 
     def _follow(self) -> None:
         failure = Failure(f"Lost sight of {self._name}.")

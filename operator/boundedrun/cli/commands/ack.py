@@ -18,8 +18,12 @@ from boundedrun.cli.options.or_batch import or_batch
 @or_batch
 def command(cluster: Cluster, name: str) -> None:
     """Clear an exhausted run's alert. The run stays, and can still be extended or resumed."""
+    click.echo(acknowledge(cluster, name))
+
+
+def acknowledge(cluster: Cluster, name: str) -> str:
     runs.edit(cluster, name, _acknowledged)
-    click.echo(f"{name} acknowledged")
+    return f"{name} acknowledged"
 
 
 def _acknowledged(run: BoundedRun) -> Json:

@@ -12,7 +12,9 @@ from boundedrun.cli.console import server
 @click.option(
     "-A", "--all-namespaces", is_flag=True, help="The default, if you may list the runs of every namespace."
 )
-@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="PORT", help="Default: any free one.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="PORT", help="Default: any free one."
+)
 @click.option("--browser/--no-browser", default=True, help="Whether to open it, or only print its address.")
 @cluster_options
 def command(cluster: Cluster, all_namespaces: bool, port: int, browser: bool) -> None:

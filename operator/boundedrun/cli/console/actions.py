@@ -63,7 +63,7 @@ def _text() -> str:
 _ACTIONS: dict[tuple[str, str], Callable[[Cluster, str], str]] = {
     ("runs", "extend"): lambda cluster, name: extend.extend(cluster, name, _some_amounts()).message,
     ("runs", "resume"): lambda cluster, name: resume.resume(cluster, name, _aliases(), _amounts()).message,
-    ("runs", "stop"): stop.stop,
+    ("runs", "stop"): lambda cluster, name: stop.stop(cluster, name)[1],
     ("runs", "ack"): ack.acknowledge,
     ("runs", "send"): lambda cluster, name: send.send(cluster, name, _text()),
 }

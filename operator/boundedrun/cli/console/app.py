@@ -19,7 +19,12 @@ def create(fleet: Fleet, entrance: guard.Entrance) -> Flask:
     app.extensions["fleet"] = fleet
     app.jinja_options = {"finalize": formats.inert, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters |= formats.FILTERS
-    app.jinja_env.globals |= {"fleet": fleet, "here": _here, "now": time.time, "count_concerns": overview.count}
+    app.jinja_env.globals |= {
+        "fleet": fleet,
+        "here": _here,
+        "now": time.time,
+        "count_concerns": overview.count,
+    }
     guard.protect(app, entrance)
     for part in (overview, lists, run, run_records, batch, capacity, spend, actions):
         app.register_blueprint(part.routes)
@@ -38,7 +43,9 @@ def _failed(error: Failure) -> tuple[str, int]:
     status = error.status if isinstance(error, ApiFailure) else 400
     titles = {400: "That did not work", 403: "You may not see this", 404: "Not found"}
     title = titles.get(status, "This page is waiting for the cluster")
-    return render_template("error.html", title=title, message=error.message), status if status in titles else 503
+    return render_template(
+        "error.html", title=title, message=error.message
+    ), status if status in titles else 503
 
 
 def _refused(error: HTTPException) -> tuple[str, int]:

@@ -80,7 +80,9 @@ def columns(data: Sequence[Column], legend: Mapping[str, int]) -> Chart:
         blocks, below = [], 0.0
         for (colour, solid), amount in sorted(stack.items()):
             if amount > 0:
-                blocks.append(Block(y(below + amount), round(y(below) - y(below + amount), 2), colour, not solid))
+                blocks.append(
+                    Block(y(below + amount), round(y(below) - y(below + amount), 2), colour, not solid)
+                )
                 below += amount
         bands.append(Band(index * width, width, column.tip, blocks))
     every = max(math.ceil(max(len(data), 12) / 5), 1)

@@ -12,6 +12,7 @@ from flask import current_app
 
 from boundedrun.api.fields import GROUP
 from boundedrun.api.ladder import FleetLadder
+from boundedrun.api.quota import BudgetQuota
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.history import History
 from boundedrun.cli.client.transport import Transport
@@ -19,7 +20,7 @@ from boundedrun.cli.console import rows
 from boundedrun.cli.console.mirror import Mirror
 from boundedrun.cli.errors import Failure
 from boundedrun.kube.errors import ApiError
-from boundedrun.kube.resources import BATCHES, LADDERS, RUNS, Resource
+from boundedrun.kube.resources import BATCHES, LADDERS, QUOTAS, RUNS
 
 T = TypeVar("T")
 
@@ -38,6 +39,7 @@ class Fleet:
         scope = {"namespace": cluster.given_namespace or "", "fallback": cluster.namespace}
         self.runs = Mirror(cluster, RUNS, rows.read_run, self._reconnect, **scope)
         self.batches = Mirror(cluster, BATCHES, rows.read_batch, self._reconnect, **scope)
+        self.quotas = Mirror(cluster, QUOTAS, BudgetQuota.model_validate, self._reconnect, **scope)
         self.ladders = Mirror(cluster, LADDERS, FleetLadder.model_validate, self._reconnect)
 
     def within(self, namespace: str) -> Cluster:
@@ -46,9 +48,9 @@ class Fleet:
         cluster.given_namespace = namespace
         return cluster
 
-    def may_edit(self, resource: Resource, namespace: str) -> bool:
+    def may_edit(self, kind: str, namespace: str) -> bool:
         """Decides only whether buttons are shown. The API server judges each edit."""
-        return self.recent(("patch", resource, namespace), partial(self._review, resource, namespace)) is not False
+        return self.recent(("patch", kind, namespace), partial(self._review, kind, namespace)) is not False
 
     def recent(self, key: Hashable, ask: Callable[[], T]) -> T | Failure | None:
         """The latest answer to a question that must not hold a page up. None until there is a first."""
@@ -71,8 +73,8 @@ class Fleet:
         with self._lock:
             self._answers[key] = answer
 
-    def _review(self, resource: Resource, namespace: str) -> bool:
-        what = {"verb": "patch", "group": GROUP, "resource": resource.plural, "namespace": namespace}
+    def _review(self, kind: str, namespace: str) -> bool:
+        what = {"verb": "patch", "group": GROUP, "resource": f"bounded{kind}", "namespace": namespace}
         review = self.cluster.write("POST", _REVIEWS, {"spec": {"resourceAttributes": what}})
         return bool(review["status"]["allowed"])
 

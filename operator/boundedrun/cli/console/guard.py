@@ -1,4 +1,4 @@
-"""Keeps everyone but the user out. The console holds their credentials, and any local user can reach its port.
+"""Keeps everyone but the user out. The console holds their credentials, and any local user can connect.
 
 The address that `boundedrun ui` prints has a key, which the browser trades for a cookie. A browser sends a
 cookie to every port of a host, so another local user's server could collect it. The cookie is therefore

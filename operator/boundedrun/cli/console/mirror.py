@@ -60,7 +60,9 @@ class Mirror(BlockingListWatch, Generic[T]):
         return list(self._items.values())
 
     async def watch(self, resource: Resource, namespace: str | None, **query: str) -> AsyncIterator[Json]:
-        if self.failure:  # A watch is silent while nothing changes, so it cannot show that the server is back.
+        if (
+            self.failure
+        ):  # A watch is silent while nothing changes, so it cannot show that the server is back.
             self._cluster.get(path(resource, namespace or ""), limit="1")
         self._listed, self.failure = True, None
         async for event in super().watch(resource, namespace, **query):
@@ -79,7 +81,12 @@ class Mirror(BlockingListWatch, Generic[T]):
 
     def _informer(self) -> Informer:
         return Informer(
-            self, self._resource, self._see, namespace=self.namespace, slim=_identity, on_failure=self._see_failure
+            self,
+            self._resource,
+            self._see,
+            namespace=self.namespace,
+            slim=_identity,
+            on_failure=self._see_failure,
         )
 
     def _see(self, raw: Json, gone: bool) -> None:

@@ -12,10 +12,12 @@ from boundedrun.api.reasons import Admission
 from boundedrun.api.run import ACKNOWLEDGED, BoundedRun
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views import budget
-from boundedrun.core import conditions
+from boundedrun.core.batch import remedy as batch_remedy
+from boundedrun.core.batch import totals
+from boundedrun.core.batch.members import limits_of
 from boundedrun.core.budget import spend
 from boundedrun.core.budget.spend import Ceiling
-from boundedrun.core.handoff import remedy
+from boundedrun.core.handoff import outlook, remedy
 
 PHASES = ("Running", "Pending", "Exhausted", "Suspended", "Succeeded")
 
@@ -37,8 +39,9 @@ class Suggestion(NamedTuple):
 
     verb: str
     amounts: Mapping[str, str]
-    aliases: Mapping[str, str]
     first: str
+    aliases: Mapping[str, str] = {}
+    is_for_items: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,8 @@ class Row:
     is_suspended: bool
     paused_until: float | None = None
     counts: Counts | None = None
+    warning: str | None = None
+    """Set if another start would have to do the work again."""
 
     @property
     def state(self) -> str:
@@ -79,7 +84,7 @@ class Row:
     def bars(self) -> dict[str, "Bar"]:
         since = round((time.time() - self.ticking_since) * 1000) if self.ticking_since else 0
         now = [c._replace(spent=c.spent + since) if c.field == "wallTime" else c for c in self.ceilings]
-        return {ceiling.field: _bar(ceiling, self) for ceiling in now}
+        return {c.field: _bar(c, self) for c in sorted(now, key=lambda c: c.field != "costUSD")}
 
     @property
     def tightest(self) -> "Bar":
@@ -104,7 +109,7 @@ def _bar(ceiling: Ceiling, row: Row) -> Bar:
     label, used = budget.LABELS[ceiling.field], ceiling.show(budget.rounded_down(ceiling))
     if not ceiling.is_set:
         return Bar(label, used, None, None, "calm")
-    share = budget.share(ceiling)
+    share = budget.share_of(ceiling)
     tone = "bad" if row.reason == ceiling.reason else "warn" if share >= 0.8 else "busy"
     tone = "calm" if row.phase == "Succeeded" else tone
     return Bar(label, used, ceiling.show(ceiling.limit), min(share, 1) * 100, tone)
@@ -117,8 +122,7 @@ def read_run(raw: Json) -> Row:
 def of_run(run: BoundedRun, now: float) -> Row:
     status, start = run.status, run.status.open_start
     is_ticking = start and start.started_at and not start.clock_stopped_at
-    paused = conditions.find(status.conditions, "Paused")
-    paused_until = start.paused_until if start and paused and paused.status == "True" else None
+    paused_until = start.paused_until if start and run_state.is_paused(run) else None
     found = remedy.find(run, now)
     concern = Concern.PAUSED if paused_until else _concern(run)
     return Row(
@@ -134,11 +138,28 @@ def of_run(run: BoundedRun, now: float) -> Row:
         suggestion=_suggestion(run, found) if found and found.possible else None,
         is_suspended=run.spec.suspend,
         paused_until=paused_until,
+        warning=outlook.from_zero(run),
     )
 
 
 def _suggestion(run: BoundedRun, found: remedy.Remedy) -> Suggestion:
-    return Suggestion(run_state.next_verb(run, found), run_state.typed_amounts(run, found), found.aliases, found.first)
+    amounts = _additions(found.budget, run_state.ceilings_by_field(run))
+    return Suggestion(run_state.next_verb(run, found), amounts, found.first, found.aliases)
+
+
+def _batch_suggestion(batch: BoundedBatch) -> Suggestion | None:
+    if (found := batch_remedy.find(batch)) is None:
+        return None
+    if batch.spec.suspend or not (found.total or found.each):
+        return Suggestion("resume", _additions(found.total, totals.limits(batch)), found.first)
+    if found.total:
+        return Suggestion("extend", _additions(found.total, totals.limits(batch)), found.first)
+    amounts = _additions(found.each, limits_of(batch.spec.run.budget))
+    return Suggestion("extend", amounts, found.first, is_for_items=True)
+
+
+def _additions(new: Mapping[str, int], old: Mapping[str, int]) -> dict[str, str]:
+    return {field: run_state.typed(field, limit - old[field]) for field, limit in new.items()}
 
 
 def read_batch(raw: Json) -> Row:
@@ -155,10 +176,10 @@ def of_batch(batch: BoundedBatch, now: float) -> Row:
         reason=status.reason,
         message=_message(batch, concern),
         goal=clip(batch.spec.run.goal, _TEXT_LENGTH),
-        ceilings=BATCH_CEILINGS,
+        ceilings=totals.ceilings(batch, now),
         ticking_since=now if status.running_since else None,
         concern=concern,
-        suggestion=BATCH_SUGGESTION,
+        suggestion=_batch_suggestion(batch),
         is_suspended=batch.spec.suspend,
         counts=status.counts,
     )
@@ -180,4 +201,6 @@ def _concern(subject: BoundedRun | BoundedBatch) -> Concern | None:
 
 def _message(subject: BoundedRun | BoundedBatch, concern: Concern | None) -> str:
     near = subject.status.near_limit
-    return clip(near.message if near and concern is Concern.NEAR_LIMIT else subject.status.message, _TEXT_LENGTH)
+    return clip(
+        near.message if near and concern is Concern.NEAR_LIMIT else subject.status.message, _TEXT_LENGTH
+    )

@@ -78,8 +78,13 @@ def _column(label: str, title: str, spends: list[Json], calls: int) -> charts.Co
     for spend in spends:
         model, cost, cached = spend["model"], spend["costUSD"] / calls, spend["cachedUSD"] / calls
         parts += [charts.Part(model, cached, pale=True), charts.Part(model, cost - cached)]
-        tokens = (units.show_tokens(spend[f"{kind}Tokens"] // calls) for kind in ("input", "cached", "output"))
-        tip += [f"{model}: {usd(cost)}, {usd(cached)} of it cached input", "{} in ({} cached), {} out".format(*tokens)]
+        tokens = (
+            units.show_tokens(spend[f"{kind}Tokens"] // calls) for kind in ("input", "cached", "output")
+        )
+        tip += [
+            f"{model}: {usd(cost)}, {usd(cached)} of it cached input",
+            "{} in ({} cached), {} out".format(*tokens),
+        ]
     return charts.Column(label, "\n".join(tip), parts)
 
 

@@ -27,7 +27,9 @@ def serve(cluster: Cluster, port: int, *, browser: bool) -> None:
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
-        raise Failure(f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Try another.") from error
+        raise Failure(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Try another."
+        ) from error
     entrance = guard.Entrance()
     with listener, tempfile.TemporaryDirectory(prefix="boundedrun-ui-") as private:
         pages = app.create(Fleet(cluster), entrance)

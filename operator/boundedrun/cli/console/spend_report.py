@@ -12,7 +12,16 @@ from boundedrun.cli.console.formats import usd
 NONE = "(none)"
 
 _DAY_SECONDS = 86400
-_SUMS = ("calls", "tokens", "inputTokens", "cachedTokens", "costUSD", "unconfirmedUSD", "savedUSD", "unrecordedUSD")
+_SUMS = (
+    "calls",
+    "tokens",
+    "inputTokens",
+    "cachedTokens",
+    "costUSD",
+    "unconfirmedUSD",
+    "savedUSD",
+    "unrecordedUSD",
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,10 @@ def of(lines: list[Json], key: str, days: int, now: float) -> Report:
         parts = [charts.Part(line[key] or NONE, line["costUSD"]) for line in by_day.get(date.isoformat(), [])]
         largest = sorted(parts, key=lambda part: -part.amount)[: charts.COLOURS]
         label = f"{date:%b} {date.day}"
-        tip = [f"{label}: {usd(sum(part.amount for part in parts))}", *(f"{p.series}: {usd(p.amount)}" for p in largest)]
+        tip = [
+            f"{label}: {usd(sum(part.amount for part in parts))}",
+            *(f"{p.series}: {usd(p.amount)}" for p in largest),
+        ]
         columns.append(charts.Column(label, "\n".join(tip), parts))
     legend = charts.colours((name, sums["costUSD"]) for name, sums in by_group.items())
     daily = {date.isoformat(): _added(by_day.get(date.isoformat(), [])) for date in dates}

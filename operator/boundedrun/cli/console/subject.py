@@ -47,4 +47,6 @@ def find(namespace: str, name: str) -> Subject:
         raise missing
     run, gone_at = runs.parse(record["run"]), record["deletedAt"] or record["activeAt"]
     row = rows.of_run(run, parse_time(gone_at))
-    return Subject(cluster, run, replace(row, ticking_since=None, paused_until=None, suggestion=None), gone_at)
+    return Subject(
+        cluster, run, replace(row, ticking_since=None, paused_until=None, suggestion=None), gone_at
+    )

@@ -10,7 +10,7 @@ from boundedrun.cli.views.output import PHASE_COLOURS
 from boundedrun.cli.views.parts import grid, roughly, text
 from boundedrun.core.budget import spend
 
-_LABELS = {
+LABELS = {
     "tokens": "tokens",
     "costUSD": "cost",
     "wallTime": "time",
@@ -36,9 +36,9 @@ def bars_of(ceilings: list[spend.Ceiling], seconds: float, reason: str, width: i
     for ceiling in ceilings:
         burns = ceiling.field in _BURNING and ceiling.spent and seconds >= _ENOUGH_SECONDS
         rate = text(f"{ceiling.show(_two_digits(ceiling.spent * 60 / seconds))}/min" if burns else "", "dim")
-        label, used = _LABELS[ceiling.field], ceiling.show(_rounded_down(ceiling))
+        label, used = LABELS[ceiling.field], ceiling.show(rounded_down(ceiling))
         if ceiling.is_set:
-            share = _share(ceiling)
+            share = share_of(ceiling)
             percent = "<1%" if 0 < share < 0.01 else f"{int(share * 100)}%"
             bar = _bar(share, length, _colour(reason, ceiling))
             rows.append([label, bar, percent, f"{used} of {ceiling.show(ceiling.limit)}", rate])
@@ -53,24 +53,24 @@ def forecast(run: BoundedRun, now: float) -> str:
     if run.status.phase != "Running" or seconds < _ENOUGH_SECONDS:
         return ""
     moving = [c for c in spend.ceilings(run, now) if c.spent and c.field != "attempts"]
-    first = max(moving, key=_share)
-    return f"at this rate, out of {_LABELS[first.field]} in {roughly(seconds / _share(first) - seconds)}"
+    first = max(moving, key=share_of)
+    return f"at this rate, out of {LABELS[first.field]} in {roughly(seconds / share_of(first) - seconds)}"
 
 
-def _rounded_down(ceiling: spend.Ceiling) -> int:
+def rounded_down(ceiling: spend.Ceiling) -> int:
     """Rounds money down to three significant digits, for easy reading."""
     step: int = 10 ** max(len(str(ceiling.spent)) - 3, 0) if ceiling.field == "costUSD" else 1
     return ceiling.spent - ceiling.spent % min(step, units.PICO_PER_USD // 100)
 
 
-def _share(ceiling: spend.Ceiling) -> float:
+def share_of(ceiling: spend.Ceiling) -> float:
     return ceiling.spent / ceiling.limit if ceiling.limit else float(ceiling.spent > 0)
 
 
 def _colour(reason: str, ceiling: spend.Ceiling) -> str:
-    if reason == ceiling.reason or _share(ceiling) >= 1:
+    if reason == ceiling.reason or share_of(ceiling) >= 1:
         return "red"
-    return "yellow" if _share(ceiling) >= 0.8 else "green"
+    return "yellow" if share_of(ceiling) >= 0.8 else "green"
 
 
 def _bar(share: float, length: int, colour: str) -> Text:

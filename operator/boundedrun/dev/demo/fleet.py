@@ -49,7 +49,11 @@ def _reply(turn: Turn) -> Reply:
 def _setting(provider: Simulator) -> list[Json]:
     def rung(model: str) -> Json:
         read, written = _PRICES.get(model, _PRICES["large"])
-        price = {"inputUSDPerMillion": read, "outputUSDPerMillion": written, "cachedInputUSDPerMillion": read / 10}
+        price = {
+            "inputUSDPerMillion": read,
+            "outputUSDPerMillion": written,
+            "cacheReadUSDPerMillion": read / 10,
+        }
         return {"provider": "simulated", "model": model, "price": price}
 
     simulated = {
@@ -59,8 +63,14 @@ def _setting(provider: Simulator) -> list[Json]:
         "apiKeySecretRef": {"name": "simulated", "key": "api-key"},
         "limits": {"requestsPerMinute": 10_000},
     }
-    ladder = {"providers": [simulated], "roles": {role: [*map(rung, models)] for role, models in _ROLES.items()}}
-    secret = {"metadata": {"name": "simulated", "namespace": NAMESPACE}, "stringData": {"api-key": provider.key}}
+    ladder = {
+        "providers": [simulated],
+        "roles": {role: [*map(rung, models)] for role, models in _ROLES.items()},
+    }
+    secret = {
+        "metadata": {"name": "simulated", "namespace": NAMESPACE},
+        "stringData": {"api-key": provider.key},
+    }
     return [
         *({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team}} for team in TEAMS),
         {"apiVersion": "v1", "kind": "Secret", **secret},

@@ -1,4 +1,4 @@
-"""The agent of `boundedrun demo --ui`: a tool loop whose conversation grows, and is compacted now and then."""
+"""The agent of `boundedrun demo --ui`: a tool loop whose conversation grows until it is compacted."""
 
 import argparse
 import os
@@ -23,7 +23,10 @@ _TURNS_BEFORE_COMPACTING = 28
 
 def work(run: Run, options: argparse.Namespace, gateway: httpx.Client) -> None:
     goal, chance = run.read().goal, random.Random(options.turns)
-    opening: list[dict[str, Any]] = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": goal}]
+    opening: list[dict[str, Any]] = [
+        {"role": "system", "content": _INSTRUCTIONS},
+        {"role": "user", "content": goal},
+    ]
     messages = [*opening]
     for turn in range(run.last.step + 1, options.turns + 1):
         body = {"model": "worker", "messages": messages, "tools": _TOOLS, "max_tokens": 1500}
@@ -48,16 +51,23 @@ def work(run: Run, options: argparse.Namespace, gateway: httpx.Client) -> None:
 
 def _output(chance: random.Random, turn: int) -> str:
     lines = int(chance.lognormvariate(4, 0.8))
-    return "".join(f"{n:4} total = add(total, price_of(items[{n}], step={turn}))\n" for n in range(1, lines + 2))
+    return "".join(
+        f"{n:4} total = add(total, price_of(items[{n}], step={turn}))\n" for n in range(1, lines + 2)
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--turns", type=int, required=True)
-    parser.add_argument("--hurry", type=int, default=10**6, help="the turns that it takes before it slows down")
+    parser.add_argument(
+        "--hurry", type=int, default=10**6, help="the turns that it takes before it slows down"
+    )
     parser.add_argument("--pace", type=float, default=6, help="the seconds between turns after that")
     parser.add_argument("--stumble-at", type=int)
     parser.add_argument("steps", nargs="*", help="what its checkpoints list; with none, it saves none")
     headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
-    with Run() as run, httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers=headers, timeout=60) as client:
+    with (
+        Run() as run,
+        httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers=headers, timeout=60) as client,
+    ):
         work(run, parser.parse_args(), client)

@@ -8,7 +8,7 @@ from rich.console import Group
 from rich.text import Text
 
 from boundedrun.api import units
-from boundedrun.api.ladder import FleetLadder, LadderStatus, Overrun
+from boundedrun.api.ladder import FleetLadder, LadderStatus, Overrun, RungStatus
 from boundedrun.cli.client import ladders
 from boundedrun.cli.client.cluster import Cluster, cluster_options
 from boundedrun.cli.views.output import emit, note, output_option
@@ -58,18 +58,22 @@ def _rows(status: LadderStatus, role: str, now: float) -> Iterator[list[str | Te
         if position == serving:
             state = text("serving", "bold green")
         facts = [price(rung.price) if rung.up else ": ".join(filter(None, [rung.reason, rung.message]))]
-        if rung.service_tier:
-            facts.append(f"{rung.service_tier} tier")
-        if rung.resting_until and rung.resting_until > now:
-            facts.append(f"rests for {roughly(rung.resting_until - now + 1)}")
-        if rung.ignores_cap:
-            facts.append("has written past an output cap")
-        if rung.overrun and (billed := _overrun(rung.overrun)):
-            facts.append(billed)
+        facts += remarks(rung, now)
         if rung.probed_at:
             facts.append(f"probed {ago(rung.probed_at, now)}")
         label = "/".join(filter(None, [rung.provider, rung.model]))
         yield [str(position), state, label, "; ".join(facts)]
+
+
+def remarks(rung: RungStatus, now: float) -> Iterator[str]:
+    if rung.service_tier:
+        yield f"{rung.service_tier} tier"
+    if rung.resting_until and rung.resting_until > now:
+        yield f"rests for {roughly(rung.resting_until - now + 1)}"
+    if rung.ignores_cap:
+        yield "has written past an output cap"
+    if rung.overrun and (billed := _overrun(rung.overrun)):
+        yield billed
 
 
 def _overrun(seen: Overrun) -> str:

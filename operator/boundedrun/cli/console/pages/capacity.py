@@ -14,7 +14,9 @@ routes = Blueprint("capacity", __name__)
 def ladders() -> str:
     known, now = fleet.current(), time.time()
     # A tenant may not read ladders, but their quota's status lists the models that they can reach.
-    offered = {(rung.ladder, rung.role, rung.model): rung for q in known.quotas.items() for rung in q.status.rungs}
+    offered = {
+        (rung.ladder, rung.role, rung.model): rung for q in known.quotas.items() for rung in q.status.rungs
+    }
     return render_template(
         "ladders.html",
         ladders=sorted(known.ladders.items(), key=lambda ladder: ladder.metadata.name),
@@ -28,6 +30,8 @@ def quotas() -> str:
     known = fleet.current()
     return render_template(
         "quotas.html",
-        quotas=sorted(known.quotas.items(), key=lambda quota: (quota.metadata.namespace, quota.metadata.name)),
+        quotas=sorted(
+            known.quotas.items(), key=lambda quota: (quota.metadata.namespace, quota.metadata.name)
+        ),
         defaults=[ladder for ladder in known.ladders.items() if ladder.spec.quota],
     )

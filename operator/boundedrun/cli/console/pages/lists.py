@@ -62,5 +62,7 @@ def batches() -> str:
 @routes.get("/deleted")
 def deleted() -> str:
     known = fleet.current()
-    found = known.history.runs(known.runs.namespace, deleted=True, limit=_PAGE, before=request.args.get("before"))
+    found = known.history.runs(
+        known.runs.namespace, deleted=True, limit=_PAGE, before=request.args.get("before")
+    )
     return render_template("deleted.html", found=found)

@@ -56,7 +56,9 @@ def _concerns() -> list[Row]:
 
 
 def _broken_ladders() -> list[tuple[FleetLadder, str]]:
-    ready = ((each, conditions.find(each.status.conditions, "Ready")) for each in fleet.current().ladders.items())
+    ready = (
+        (each, conditions.find(each.status.conditions, "Ready")) for each in fleet.current().ladders.items()
+    )
     return [(ladder, found.message) for ladder, found in ready if found and found.status == "False"]
 
 

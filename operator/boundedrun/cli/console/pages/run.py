@@ -37,7 +37,9 @@ def page(namespace: str, name: str) -> str:
         pass  # The history hears of a new run within seconds.
     except Failure as error:
         no_history = error.message
-    changes = recorded.record["budgetChanges"] if recorded else [c.to_json() for c in run.status.budget_changes]
+    changes = (
+        recorded.record["budgetChanges"] if recorded else [c.to_json() for c in run.status.budget_changes or []]
+    )
     return render_template(
         "run.html",
         subject=found,

@@ -32,7 +32,10 @@ def calls(namespace: str, name: str) -> str:
     found, history = subject.find(namespace, name), fleet.current().history
     order, after = request.args.get("order", "newest"), request.args.get("after")
     return _tab(
-        "run_calls.html", found, lambda: history.calls(*found.identity, order=order, limit=_CALLS, after=after), order=order
+        "run_calls.html",
+        found,
+        lambda: history.calls(*found.identity, order=order, limit=_CALLS, after=after),
+        order=order,
     )
 
 
@@ -40,7 +43,11 @@ def calls(namespace: str, name: str) -> str:
 def transcript(namespace: str, name: str) -> str:
     found, history = subject.find(namespace, name), fleet.current().history
     after = request.args.get("after")
-    return _tab("run_transcript.html", found, lambda: history.transcript(*found.identity, limit=_EXCHANGES, after=after))
+    return _tab(
+        "run_transcript.html",
+        found,
+        lambda: history.transcript(*found.identity, limit=_EXCHANGES, after=after),
+    )
 
 
 @routes.get("/runs/<namespace>/<name>/logs")
@@ -50,7 +57,9 @@ def logs(namespace: str, name: str) -> str:
     start = request.args.get("start", latest, type=int)
     part = "verify" if request.args.get("part") == "verify" else "agent"
     starts = range(max(latest - _STARTS, 0) + 1, latest + 1)
-    return _tab("run_logs.html", found, lambda: _log(found, start, part), start=start, part=part, starts=starts)
+    return _tab(
+        "run_logs.html", found, lambda: _log(found, start, part), start=start, part=part, starts=starts
+    )
 
 
 def _log(found: subject.Subject, start: int, part: str) -> Json:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from flask import Blueprint, Response, render_template, request
 
 from boundedrun.cli.client.history import HistoryAway
+from boundedrun.cli.commands.report import FIGURES
 from boundedrun.cli.console import fleet, spend_report
+from boundedrun.cli.views.history import as_csv
 
 routes = Blueprint("spend", __name__)
 
@@ -54,4 +56,4 @@ def csv() -> Response:
     since = spend_report.seconds_back(choice.days, time.time())
     lines = fleet.current().history.report(choice.namespace, by=keys, since=since)
     headers = {"Content-Disposition": 'attachment; filename="spend.csv"'}
-    return Response(AS_CSV(lines, keys), mimetype="text/csv", headers=headers)
+    return Response(as_csv(lines, [*keys, *FIGURES]), mimetype="text/csv", headers=headers)
