@@ -35,8 +35,14 @@ def test_spend_climbs_under_a_ceiling_that_steps_up_when_it_is_raised():
     )
 
     assert chart.line == "M0 100.0H10.0V75.0H20.0V50.0H60.0V25.0H100"
-    assert chart.ceiling == "M0 50.0H50.0V0.0H100" and chart.marks == [(50, "raised")]
+    assert chart.ceiling == "M0.0 50.0H50.0M50.0 0.0H100.0" and chart.marks == [(50, "raised")]
     assert chart.bands[2].tip.endswith("$1.00 of $1.00") and chart.bands[3].tip.endswith("$1.50 of $2.00")
+
+
+def test_a_far_higher_ceiling_does_not_flatten_the_spend():
+    chart = charts.spend_over_time([(10, 2)], [(0, 1000)], [], 20)
+
+    assert chart.y_ticks[-1].text == "$2.00" and chart.ceiling == ""
 
 
 def test_a_free_run_with_one_call_still_has_axes():

@@ -11,6 +11,7 @@ from boundedrun.cli.commands import ack, extend, resume, send, stop
 from boundedrun.cli.console import fleet
 from boundedrun.cli.errors import Failure, Misuse
 from boundedrun.cli.options import amounts
+from boundedrun.cli.steering import batch_edits
 
 routes = Blueprint("actions", __name__)
 
@@ -66,4 +67,10 @@ _ACTIONS: dict[tuple[str, str], Callable[[Cluster, str], str]] = {
     ("runs", "stop"): lambda cluster, name: stop.stop(cluster, name)[1],
     ("runs", "ack"): ack.acknowledge,
     ("runs", "send"): lambda cluster, name: send.send(cluster, name, _text()),
+    ("batches", "extend"): lambda cluster, name: (
+        batch_edits.extend(cluster, name, _some_amounts(), items="items" in request.form).message
+    ),
+    ("batches", "resume"): lambda cluster, name: batch_edits.resume(cluster, name, _amounts()).message,
+    ("batches", "stop"): batch_edits.stop,
+    ("batches", "ack"): batch_edits.acknowledge,
 }

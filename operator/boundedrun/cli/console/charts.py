@@ -11,6 +11,7 @@ COLOURS = 7
 """The stylesheet has this many colours for series, and a grey for the rest."""
 OTHERS = "(others)"
 
+_MOST_HEADROOM = 10
 _TIME_STEPS = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 
 
@@ -107,7 +108,13 @@ def spend_over_time(
     totals, total = {first: 0.0}, 0.0
     for at, cost in costs:
         totals[at] = total = total + cost
-    y, y_ticks = _dollar_axis(max(total, *(limit for _, limit in ceilings)))
+    # A far higher ceiling would flatten the spend into the axis, so it is left above the chart.
+    near = [limit for _, limit in ceilings if limit <= total * _MOST_HEADROOM or not total]
+    y, y_ticks = _dollar_axis(max([total, *near]))
+    ends = [*(at for at, _ in ceilings[1:]), last]
+    spans = [
+        (x(at), y(limit), x(end)) for (at, limit), end in zip(ceilings, ends, strict=True) if limit in near
+    ]
     bands = []
     for (at, spent), end in zip(totals.items(), [*list(totals)[1:], last], strict=True):
         limit = next((limit for since, limit in reversed(ceilings) if since <= at), ceilings[0][1])
@@ -117,7 +124,7 @@ def spend_over_time(
         [Tick(x(at), text) for at, text in _time_axis(first, last)],
         bands,
         line=_steps([(x(at), y(spent)) for at, spent in totals.items()]),
-        ceiling=_steps([(x(at), y(limit)) for at, limit in ceilings]),
+        ceiling="".join(f"M{left} {height}H{right}" for left, height, right in spans),
         marks=[Tick(x(at), text) for at, text in marks if first <= at <= last],
     )
 

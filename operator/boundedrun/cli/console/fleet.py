@@ -1,13 +1,12 @@
 """What the console knows of the cluster, and what the user may do there."""
 
 import copy
+import math
 import threading
-from collections.abc import Callable, Hashable
+import time
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
 
-from cachetools import LRUCache, TTLCache
 from flask import current_app
 
 from boundedrun.api.fields import GROUP
@@ -18,14 +17,13 @@ from boundedrun.cli.client.history import History
 from boundedrun.cli.client.transport import Transport
 from boundedrun.cli.console import rows
 from boundedrun.cli.console.mirror import Mirror
+from boundedrun.cli.console.recent import Recent
 from boundedrun.cli.errors import Failure
 from boundedrun.kube.errors import ApiError
 from boundedrun.kube.resources import BATCHES, LADDERS, QUOTAS, RUNS
 
-T = TypeVar("T")
-
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-_FRESH_SECONDS, _PATIENCE_SECONDS = 10, 0.3
+_RELOAD_SECONDS = 5
 
 
 class Fleet:
@@ -33,9 +31,8 @@ class Fleet:
         self.cluster, self.history = cluster, History(cluster)
         self.context = cluster.transport.context
         self._lock = threading.Lock()
-        self._asked: TTLCache[Hashable, bool] = TTLCache(1024, _FRESH_SECONDS)
-        self._answers: LRUCache[Hashable, Any] = LRUCache(1024)
-        self._reloads: TTLCache[str, bool] = TTLCache(1, _FRESH_SECONDS)
+        self._reloaded_at = -math.inf
+        self.recent = Recent()
         scope = {"namespace": cluster.given_namespace or "", "fallback": cluster.namespace}
         self.runs = Mirror(cluster, RUNS, rows.read_run, self._reconnect, **scope)
         self.batches = Mirror(cluster, BATCHES, rows.read_batch, self._reconnect, **scope)
@@ -50,28 +47,8 @@ class Fleet:
 
     def may_edit(self, kind: str, namespace: str) -> bool:
         """Decides only whether buttons are shown. The API server judges each edit."""
-        return self.recent(("patch", kind, namespace), partial(self._review, kind, namespace)) is not False
-
-    def recent(self, key: Hashable, ask: Callable[[], T]) -> T | Failure | None:
-        """The latest answer to a question that must not hold a page up. None until there is a first."""
-        with self._lock:
-            if is_due := key not in self._asked:
-                self._asked[key] = True
-        if is_due:
-            asking = threading.Thread(target=self._answer, args=(key, ask), daemon=True)
-            asking.start()
-            asking.join(_PATIENCE_SECONDS)
-        with self._lock:
-            answer: T | Failure | None = self._answers.get(key)
-        return answer
-
-    def _answer(self, key: Hashable, ask: Callable[[], object]) -> None:
-        try:
-            answer = ask()
-        except Failure as error:
-            answer = error
-        with self._lock:
-            self._answers[key] = answer
+        review = partial(self._review, kind, namespace)
+        return self.recent.answer((kind, namespace), review, every=30, patience=0.1) is not False
 
     def _review(self, kind: str, namespace: str) -> bool:
         what = {"verb": "patch", "group": GROUP, "resource": f"bounded{kind}", "namespace": namespace}
@@ -84,9 +61,10 @@ class Fleet:
         The context stays the one that the console began with, whatever has become the current one.
         """
         with self._lock:
-            if error.status not in (0, 401) or self.cluster.local or self._reloads:
+            is_due = time.monotonic() - self._reloaded_at > _RELOAD_SECONDS
+            if error.status not in (0, 401) or self.cluster.local or not is_due:
                 return
-            self._reloads["recently"] = True
+            self._reloaded_at = time.monotonic()
         with suppress(Failure):
             self.cluster.transport = Transport(self.cluster.kubeconfig, self.context or None)
 

@@ -22,7 +22,12 @@ def seconds_of(moment: float | str) -> float:
 
 
 def ago(moment: float | str) -> str:
-    return parts.ago(seconds_of(moment), time.time())
+    return f"{about(time.time() - seconds_of(moment))} ago"
+
+
+def about(seconds: float) -> str:
+    """Past a minute, the seconds would only make a live page flicker."""
+    return parts.roughly(seconds - seconds % 60 if seconds >= 60 else seconds)
 
 
 def local(moment: float | str, pattern: str = "%b %d, %H:%M:%S") -> str:
@@ -38,6 +43,7 @@ def inert(value: object) -> object:
 
 
 FILTERS: dict[str, Callable[..., object]] = {
+    "about": about,
     "ago": ago,
     "clip": clip,
     "counted": units.count,

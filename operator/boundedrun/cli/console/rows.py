@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from boundedrun.api.batch import BATCH, BATCH_UID, BoundedBatch, Counts
+from boundedrun.api.batch import BATCH_UID, BoundedBatch, Counts
 from boundedrun.api.fields import Json, Metadata, clip
-from boundedrun.api.reasons import Admission
+from boundedrun.api.reasons import Admission, Exhaustion
 from boundedrun.api.run import ACKNOWLEDGED, BoundedRun
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views import budget
@@ -23,6 +23,12 @@ PHASES = ("Running", "Pending", "Exhausted", "Suspended", "Succeeded")
 
 _TEXT_LENGTH = 300
 _MENDED_BY_A_PERSON = set(Admission) - {Admission.ADMITTED, Admission.PROBING}
+_RAN_OUT: dict[str, str] = {
+    Exhaustion.COST: "Out of money",
+    Exhaustion.TOKENS: "Out of tokens",
+    Exhaustion.CALLS: "Out of calls",
+    Exhaustion.WALL_TIME: "Out of time",
+}
 
 
 class Concern(IntEnum):
@@ -77,8 +83,9 @@ class Row:
         return self.labels.get(BATCH_UID)
 
     @property
-    def batch(self) -> str | None:
-        return self.labels.get(BATCH)
+    def headline(self) -> str | None:
+        """The reason in plain words, where the status's own message is arithmetic."""
+        return _RAN_OUT.get(self.reason)
 
     @property
     def bars(self) -> dict[str, "Bar"]:
@@ -106,13 +113,14 @@ class Bar(NamedTuple):
 
 
 def _bar(ceiling: Ceiling, row: Row) -> Bar:
-    label, used = budget.LABELS[ceiling.field], ceiling.show(budget.rounded_down(ceiling))
+    show = "{:,}".format if ceiling.field == "calls" else ceiling.show
+    label, used = budget.LABELS[ceiling.field], show(budget.rounded_down(ceiling))
     if not ceiling.is_set:
         return Bar(label, used, None, None, "calm")
     share = budget.share_of(ceiling)
     tone = "bad" if row.reason == ceiling.reason else "warn" if share >= 0.8 else "busy"
     tone = "calm" if row.phase == "Succeeded" else tone
-    return Bar(label, used, ceiling.show(ceiling.limit), min(share, 1) * 100, tone)
+    return Bar(label, used, show(ceiling.limit), min(share, 1) * 100, tone)
 
 
 def read_run(raw: Json) -> Row:

@@ -23,7 +23,7 @@ kind: BoundedRun
 metadata: {name: migrate-billing-api, namespace: payments, labels: {team: payments}}
 spec:
   goal: Move the billing service from the v1 invoices API to v2
-  budget: {tokens: 20M, costUSD: 1.5, wallTime: 2h, attempts: 3}
+  budget: {tokens: 20M, costUSD: 1.2, wallTime: 2h, attempts: 3}
   workspace: {size: 1Gi}
   template:
     spec:
@@ -62,6 +62,16 @@ spec:
   template: {spec: {containers: [{name: agent, image: agent, command: $agent, args: [--turns=16, Read the pull requests, Write the notes]}]}}
 ---
 apiVersion: boundedrun.dev/v1alpha1
+kind: BoundedRun
+metadata: {name: grade-answers, namespace: research, labels: {team: research}}
+spec:
+  goal: Grade last night's answers against the rubric
+  roles: [worker, grader]
+  startTimeout: 8h
+  budget: {tokens: 2M, costUSD: 2, wallTime: 30m, attempts: 2}
+  template: {spec: {containers: [{name: agent, image: agent, command: $agent, args: [--turns=20]}]}}
+---
+apiVersion: boundedrun.dev/v1alpha1
 kind: BoundedBatch
 metadata: {name: bug-backlog, namespace: search, labels: {team: search}}
 spec:
@@ -78,4 +88,4 @@ spec:
     - {name: quoted-phrases, goal: Quoted phrases match out of order}
   run:
     budget: {tokens: 5M, costUSD: 0.6, wallTime: 10m, attempts: 2}
-    template: {spec: {containers: [{name: agent, image: agent, command: $agent, args: [--turns=20, --hurry=14]}]}}
+    template: {spec: {containers: [{name: agent, image: agent, command: $agent, args: [--turns=24, --hurry=12, --pace=10]}]}}

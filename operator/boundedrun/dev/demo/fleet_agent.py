@@ -42,7 +42,7 @@ def work(run: Run, options: argparse.Namespace, gateway: httpx.Client) -> None:
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
         if turn % _TURNS_BEFORE_COMPACTING == 0:
             messages = [*opening, {"role": "user", "content": f"So far: {turn} steps are done. Go on."}]
-        if options.steps and turn % 4 == 0:
+        if options.steps and (turn % 4 == 0 or turn == options.turns):
             done = turn * len(options.steps) // options.turns
             if run.checkpoint(turn, done=options.steps[:done], remaining=options.steps[done:]).stop:
                 return

@@ -4,11 +4,9 @@ import time
 
 from flask import Blueprint, render_template
 
-from boundedrun.api.batch import BoundedBatch
-from boundedrun.cli.client.cluster import path
+from boundedrun.cli.client import batches
 from boundedrun.cli.console import fleet, rows
 from boundedrun.cli.console.pages.lists import listing
-from boundedrun.kube.resources import BATCHES
 
 routes = Blueprint("batch", __name__)
 
@@ -16,7 +14,7 @@ routes = Blueprint("batch", __name__)
 @routes.get("/batches/<namespace>/<name>")
 def page(namespace: str, name: str) -> str:
     known = fleet.current()
-    batch = BoundedBatch.model_validate(known.cluster.get(path(BATCHES, namespace, name)))
+    batch = batches.get(known.within(namespace), name)
     items = [
         row
         for row in known.runs.items()

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from functools import partial
 from operator import attrgetter
 
 from flask import Blueprint, render_template
@@ -27,9 +28,8 @@ def page() -> str:
     running = [row for row in (*batches, *runs) if row.phase == "Running" and not row.batch_uid]
     report = None
     if known.runs.is_whole:
-        report = known.recent(
-            "overview", lambda: spend_report.fetch(known.history, known.runs.namespace, "model", _DAYS, now)
-        )
+        fetch = partial(spend_report.fetch, known.history, known.runs.namespace, "model", _DAYS, now)
+        report = known.recent.answer("spend", fetch, every=10, patience=0.4)
     return render_template(
         "overview.html",
         phases=Counter(row.phase for row in runs),

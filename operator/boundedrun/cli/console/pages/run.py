@@ -2,10 +2,12 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from flask import Blueprint, render_template
 
 from boundedrun.api.fields import Json
+from boundedrun.cli.client.history import History
 from boundedrun.cli.client.transport import NotFound
 from boundedrun.cli.console import charts, fleet, run_charts, subject
 from boundedrun.cli.errors import Failure
@@ -30,21 +32,21 @@ class _Recorded:
 @routes.get("/runs/<namespace>/<name>")
 def page(namespace: str, name: str) -> str:
     found, now = subject.find(namespace, name), time.time()
-    run, recorded, no_history = found.run, None, None
-    try:
-        recorded = _recorded(found, now)
-    except NotFound:
-        pass  # The history hears of a new run within seconds.
-    except Failure as error:
-        no_history = error.message
+    run, read = found.run, partial(_recorded, fleet.current().history, found, now)
+    answer = fleet.current().recent.answer(found.identity, read, every=1, patience=0.7)
+    recorded = answer if isinstance(answer, _Recorded) else None
+    is_new = isinstance(answer, NotFound)  # The history hears of a run within seconds.
     changes = (
-        recorded.record["budgetChanges"] if recorded else [c.to_json() for c in run.status.budget_changes or []]
+        recorded.record["budgetChanges"]
+        if recorded
+        else [c.to_json() for c in run.status.budget_changes or []]
     )
     return render_template(
         "run.html",
         subject=found,
         recorded=recorded,
-        no_history=no_history,
+        is_reading=answer is None,
+        no_history=answer.message if isinstance(answer, Failure) and not is_new else None,
         events=run_charts.events(run, changes),
         handoff=briefing.build(run, now),
         explanation=spending.explain(run),
@@ -55,8 +57,7 @@ def page(namespace: str, name: str) -> str:
     )
 
 
-def _recorded(found: subject.Subject, now: float) -> _Recorded:
-    history = fleet.current().history
+def _recorded(history: History, found: subject.Subject, now: float) -> _Recorded:
     record = history.run(*found.identity)
     if not record["recorded"]["calls"]:
         return _Recorded(record)

@@ -42,7 +42,7 @@ def calls(namespace: str, name: str) -> str:
 @routes.get("/runs/<namespace>/<name>/transcript")
 def transcript(namespace: str, name: str) -> str:
     found, history = subject.find(namespace, name), fleet.current().history
-    after = request.args.get("after")
+    after = str(max(request.args.get("from", 1, type=int) - 1, 0))
     return _tab(
         "run_transcript.html",
         found,

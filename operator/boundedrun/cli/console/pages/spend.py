@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from flask import Blueprint, Response, render_template, request
 
+from boundedrun.api.batch import BATCH_UID, ITEM
 from boundedrun.cli.client.history import HistoryAway
 from boundedrun.cli.commands.report import FIGURES
 from boundedrun.cli.console import fleet, spend_report
@@ -28,7 +29,7 @@ class _Choice(NamedTuple):
 def _chosen() -> _Choice:
     """A team is a value of the label `team` if any run has it, and else a namespace."""
     known = fleet.current()
-    labels = sorted({key for row in known.runs.items() for key in row.labels})
+    labels = sorted({key for row in known.runs.items() for key in row.labels} - {BATCH_UID, ITEM})
     key = request.args.get("by") or ("label:team" if "team" in labels else "namespace")
     keys = dict.fromkeys([*_KEYS, *(f"label:{label}" for label in labels[:_MAX_LABELS]), key])
     days = min(max(request.args.get("days", 30, type=int), 1), 366)
