@@ -33,8 +33,16 @@ def measure(quick: bool) -> dict:
             until_quiet(ready.pid("history"))
             began = time.monotonic()
             with console("ui", "--kubeconfig", ready.cluster.kubeconfig) as ui:
-                eventually(lambda: f"Succeeded {runs + 1:,}" in (page := ui.read()) and "Reading the runs" not in page, 300)
-                figures = {"loaded": time.monotonic() - began, "seconds": _timings(ui, f"runs/{ready.namespace}/long")}
+                eventually(
+                    lambda: (
+                        f"Succeeded {runs + 1:,}" in (page := ui.read()) and "Reading the runs" not in page
+                    ),
+                    300,
+                )
+                figures = {
+                    "loaded": time.monotonic() - began,
+                    "seconds": _timings(ui, f"runs/{ready.namespace}/long"),
+                }
                 sizes = {"runs": runs, "calls": calls, "stored": stored["calls"]}
                 return figures | sizes | {"megabytes": megabytes(ui.pid)}
 
@@ -43,10 +51,20 @@ def _long_run(stage: Stage, calls: int) -> None:
     """Its calls are sent to the history as a gateway sends them, and span eight hours."""
     metadata, now = stage.idle("long").get()["metadata"], time.time()
     run = RunRef(metadata["uid"], stage.namespace, "long", now)
-    spend = {"billed_calls": 1, "input_tokens": 9000, "cached_tokens": 8000, "pico": 10**10, "cached_pico": 10**9}
+    spend = {
+        "billed_calls": 1,
+        "input_tokens": 9000,
+        "cached_tokens": 8000,
+        "pico": 10**10,
+        "cached_pico": 10**9,
+    }
     for sequence, first in enumerate(range(0, calls, _BATCH), 1):
         records = [
-            asdict(CallRecord(run, 1, now - 28800 * (1 - n / calls), "worker", "Answered", 1, "cloud", model, **spend))
+            asdict(
+                CallRecord(
+                    run, 1, now - 28800 * (1 - n / calls), "worker", "Answered", 1, "cloud", model, **spend
+                )
+            )
             for n in range(first, first + _BATCH)
             for model in [history.MODELS[n % 3]]
         ]

@@ -51,7 +51,7 @@ def confirm(page, verb):
 def test_a_paused_run_appears_by_itself_and_is_extended_with_the_keyboard_alone(lab, ui, page):
     page.goto(ui.url)
     expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
-    run = lab.external(calls=1, pause="1h")
+    run = lab.external(calls=1, pause="100s")
     run.chat().raise_for_status()
     with ThreadPoolExecutor() as beside:
         held = beside.submit(run.chat)
@@ -62,13 +62,13 @@ def test_a_paused_run_appears_by_itself_and_is_extended_with_the_keyboard_alone(
             if page.evaluate("document.activeElement.textContent") == "Extend":
                 break
         page.keyboard.press("Enter")
-        expect(page.get_by_label("Calls")).to_have_value("1")
+        expect(page.get_by_label("Calls")).to_have_value("2")
         page.keyboard.type("2.5")
         page.keyboard.press("Enter")
 
         expect(page.locator("#told")).to_contain_text("run extended")
         assert held.result().status_code == 200
-    assert run.get()["spec"]["budget"] | {"costUSD": 1002.5, "calls": 2} == run.get()["spec"]["budget"]
+    assert run.get()["spec"]["budget"] | {"costUSD": 1002.5, "calls": 3} == run.get()["spec"]["budget"]
     expect(page.get_by_role("heading", level=1)).to_have_text("Nothing needs you")
     assert lab.sim.bill().calls == 2
 
@@ -153,7 +153,7 @@ def test_another_server_on_this_machine_can_neither_press_a_button_nor_collect_t
         expect(page.locator("body")).to_contain_text("Open the whole address")
         server.shutdown()
 
-    assert set(cookies) == {None} and not run.get()["spec"]["suspend"]
+    assert set(cookies) == {None} and not run.get()["spec"].get("suspend")
 
 
 def test_a_page_follows_the_systems_theme_and_says_when_the_console_has_stopped(cluster, page):

@@ -17,7 +17,8 @@ pytestmark = pytest.mark.slow
 
 def test_a_tenant_sees_their_own_namespace_and_nothing_of_another(lab, tmp_path):
     with Simulator() as sim, Lab(lab.cluster, sim) as other:
-        other.ladder(worker=["their-model"])
+        only_theirs = {"matchLabels": {"kubernetes.io/metadata.name": other.namespace}}
+        other.ladder(worker=["their-model"], spec={"namespaceSelector": only_theirs})
         for owner, name in ((lab, "ours"), (other, "theirs")):
             owner.external(name, goal=f"the goal of {name}", record="Content").chat(f"prompt of {name}")
         quota = manifest("BudgetQuota", "limits", VERSION, spec={"costUSD": {"perDay": 5000}})
