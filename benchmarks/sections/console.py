@@ -98,7 +98,7 @@ def _timings(ui: Console, run: str) -> dict[str, float]:
 def report(figures: dict) -> str:
     rows = ([name, against(seconds, 1)] for name, seconds in figures["seconds"].items())
     return (
-        f"{figures['runs']:,} runs in the cluster, {figures['stored']:,} calls in the history, and one more run of "
-        f"{figures['calls']:,} calls. The console had read every run {number(figures['loaded'])} s after its start, "
-        f"and used {number(figures['megabytes'])} MB.\n\n{table(['Page', 'Seconds, at most 1'], rows)}"
-    )
+        f"{figures['runs']:,} runs in the cluster, {figures['stored']:,} calls in the history, and one more "
+        f"run of {figures['calls']:,} calls. The console had read every run {number(figures['loaded'])} s "
+        f"after its start, and used {number(figures['megabytes'])} MB.\n\n"
+    ) + table(["Page", "Seconds, at most 1"], rows)

@@ -30,6 +30,10 @@ def command(cluster: Cluster, name: str, words: tuple[str, ...]) -> None:
     text = (read_text("-").replace("\r\n", "\n") if words == ("-",) else " ".join(words)).strip()
     if not text:
         raise click.UsageError("TEXT is empty.")
+    click.echo(send(cluster, name, text))
+
+
+def send(cluster: Cluster, name: str, text: str) -> str:
     # Random, because a counter would come round to the id of an item that was pruned.
     item = {"id": f"msg-{secrets.token_hex(5)}", "text": text}
     try:
@@ -39,7 +43,7 @@ def command(cluster: Cluster, name: str, words: tuple[str, ...]) -> None:
             raise
         # The API server also limits the inbox's total size, and finished items may be what fills it.
         runs.edit(cluster, name, partial(_with_item, item, prune=True))
-    click.echo(f"{item['id']} sent to {name}")
+    return f"{item['id']} sent to {name}"
 
 
 def _with_item(item: Json, run: BoundedRun, *, prune: bool) -> Json:

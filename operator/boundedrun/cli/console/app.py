@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from flask import Flask, render_template, request, url_for
 from werkzeug.exceptions import HTTPException
 
+from boundedrun.cli.client.history import HistoryAway
 from boundedrun.cli.client.transport import ApiFailure
 from boundedrun.cli.console import actions, formats, guard
 from boundedrun.cli.console.fleet import Fleet
@@ -17,7 +18,7 @@ from boundedrun.cli.errors import Failure
 def create(fleet: Fleet, entrance: guard.Entrance) -> Flask:
     app = Flask(__package__)
     app.extensions["fleet"] = fleet
-    app.jinja_options = {"finalize": formats.inert, "trim_blocks": True, "lstrip_blocks": True}
+    app.jinja_options = {"finalize": formats.inert, "lstrip_blocks": True}
     app.jinja_env.filters |= formats.FILTERS
     app.jinja_env.globals |= {
         "fleet": fleet,
@@ -40,6 +41,8 @@ def _here(**changes: Any) -> str:
 
 
 def _failed(error: Failure) -> tuple[str, int]:
+    if isinstance(error, HistoryAway):
+        return render_template("error.html", title="This page needs the history", message=error.message), 503
     status = error.status if isinstance(error, ApiFailure) else 400
     titles = {400: "That did not work", 403: "You may not see this", 404: "Not found"}
     title = titles.get(status, "This page is waiting for the cluster")

@@ -70,6 +70,7 @@ class Row:
     suggestion: Suggestion | None
     is_suspended: bool
     paused_until: float | None = None
+    parent_uid: str | None = None
     counts: Counts | None = None
     warning: str | None = None
     """Set if another start would have to do the work again."""
@@ -146,6 +147,7 @@ def of_run(run: BoundedRun, now: float) -> Row:
         suggestion=_suggestion(run, found) if found and found.possible else None,
         is_suspended=run.spec.suspend,
         paused_until=paused_until,
+        parent_uid=run.spec.parent.uid if run.spec.parent else None,
         warning=outlook.from_zero(run),
     )
 

@@ -14,6 +14,7 @@ from boundedrun.cli.console import fleet, spend_report
 from boundedrun.cli.console.rows import Row
 from boundedrun.cli.errors import Failure
 from boundedrun.core import conditions
+from boundedrun.core.accounts.quota_report import NEARLY_GONE
 
 routes = Blueprint("overview", __name__)
 
@@ -63,5 +64,5 @@ def _broken_ladders() -> list[tuple[FleetLadder, str]]:
 
 
 def _nearly_gone(quota: BudgetQuota) -> Condition | None:
-    found = conditions.find(quota.status.conditions, "NearlyGone")
+    found = conditions.find(quota.status.conditions, NEARLY_GONE)
     return found if found and found.status == "True" else None

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 from flask import Blueprint, render_template
 
@@ -14,7 +15,6 @@ from boundedrun.cli.errors import Failure
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views import budget
 from boundedrun.core.handoff import briefing, spending
-from boundedrun.core.run import checkpoints
 
 routes = Blueprint("run", __name__)
 
@@ -41,6 +41,8 @@ def page(namespace: str, name: str) -> str:
         if recorded
         else [c.to_json() for c in run.status.budget_changes or []]
     )
+    everyone = fleet.current().runs.items()
+    children = [row for row in everyone if row.parent_uid == found.row.uid and row.namespace == namespace]
     return render_template(
         "run.html",
         subject=found,
@@ -53,7 +55,7 @@ def page(namespace: str, name: str) -> str:
         unconfirmed=run_state.unconfirmed(run),
         forecast="" if found.deleted_at else budget.forecast(run, now),
         advice=[] if found.deleted_at else run_state.advice(run, found.cluster, now),
-        inbox=checkpoints.open_items(run),
+        children=sorted(children, key=attrgetter("created_at")),
     )
 
 
