@@ -17,6 +17,7 @@ test: $(INSTALLED)
 test-all: test
 	tests/chart/install.sh
 	tests/clients/install.sh
+	tests/console/install.sh
 	tests/history/install.sh
 	$(BIN)/pytest -q -n 4 --dist worksteal -m "slow or tools"
 	tests/clients/offline.sh $(BIN)/pytest -q -n 2 --dist loadfile -m clients

@@ -24,6 +24,11 @@ def command(cluster: Cluster, name: str, amounts: dict[str, int], follow: bool) 
     if not any(amounts.values()):
         raise click.UsageError("Say how much to add, with --cost, --tokens, --time, --attempts or --calls.")
     shown = going_on.output_so_far(cluster, name, follow)
-    before, after = restart.edit(cluster, name, lambda run: restart.raise_budget(run, amounts))
-    click.echo(f"{name} extended: {restart.changes(before, after)}", err=follow or cluster.local)
+    before, after, message = extend(cluster, name, amounts)
+    click.echo(message, err=follow or cluster.local)
     going_on.carry_on(cluster, before, after, follow, shown)
+
+
+def extend(cluster: Cluster, name: str, amounts: dict[str, int]) -> restart.Edited:
+    before, after = restart.edit(cluster, name, lambda run: restart.raise_budget(run, amounts))
+    return restart.Edited(before, after, f"{name} extended: {restart.changes(before, after)}")

@@ -8,7 +8,7 @@ from boundedrun.cli.client.history import History
 from boundedrun.cli.views import history as views
 from boundedrun.cli.views.output import emit, note, output_option
 
-_FIGURES = (
+FIGURES = (
     *("calls", "tokens", "inputTokens", "cachedTokens", "outputTokens"),
     *("costUSD", "cachedUSD", "unconfirmedUSD", "unrecordedUSD", "savedUSD"),
 )
@@ -43,7 +43,7 @@ def command(cluster: Cluster, by: str, since: float, all_namespaces: bool, outpu
     namespace = "" if all_namespaces else cluster.namespace
     rows = History(cluster).report(namespace, keys, since)
     if output == "csv":
-        click.echo(views.as_csv(rows, [*keys, *_FIGURES]), nl=False)
+        click.echo(views.as_csv(rows, [*keys, *FIGURES]), nl=False)
     elif output:
         emit(rows, output)
     elif rows:

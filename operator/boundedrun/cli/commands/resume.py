@@ -33,14 +33,19 @@ def command(
     --cost and the like add to its budget in the same edit, as `extend` does.
     """
     shown = going_on.output_so_far(cluster, name, follow)
+    before, after, message = resume(cluster, name, aliases, amounts)
+    click.echo(message, err=follow or cluster.local)
+    going_on.carry_on(cluster, before, after, follow, shown)
+
+
+def resume(cluster: Cluster, name: str, aliases: dict[str, str], amounts: dict[str, int]) -> restart.Edited:
     before, after = restart.edit(cluster, name, partial(resumed, cluster, aliases, amounts))
     if remedy.find(before, time.time()):
         done = "resumed"
     else:
         done = "changed" if after.metadata.generation > before.metadata.generation else "is not stopped"
     raised = restart.changes(before, after)
-    click.echo(f"{name} {done}{raised and f': {raised}'}", err=follow or cluster.local)
-    going_on.carry_on(cluster, before, after, follow, shown)
+    return restart.Edited(before, after, f"{name} {done}{raised and f': {raised}'}")
 
 
 def resumed(cluster: Cluster, aliases: dict[str, str], amounts: dict[str, int], run: BoundedRun) -> Json:

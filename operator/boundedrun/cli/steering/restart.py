@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from boundedrun.api import units
 from boundedrun.api.fields import Json
@@ -18,6 +19,12 @@ from boundedrun.core.budget.amount import UNLIMITED
 from boundedrun.core.handoff import outlook, remedy
 
 _OPERATOR_SECONDS, _POLL_SECONDS = 15, 0.1
+
+
+class Edited(NamedTuple):
+    before: BoundedRun
+    after: BoundedRun
+    message: str
 
 
 def edit(cluster: Cluster, name: str, change: Callable[[BoundedRun], Json]) -> tuple[BoundedRun, BoundedRun]:

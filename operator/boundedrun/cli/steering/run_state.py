@@ -81,8 +81,11 @@ def next_command(run: BoundedRun, found: remedy.Remedy, cluster: Cluster) -> str
         words += ["--alias", f"{name}={role}"]
     if run.spec.exit and run.spec.suspend:  # This is how `wrap` leaves a run when its command is gone.
         return f"{cluster.command('wrap', run.metadata.name, '--resume', *words)} -- COMMAND"
-    verb = "extend" if found.budget and not (found.resumes or run.spec.suspend) else "resume"
-    return cluster.command(verb, run.metadata.name, *words)
+    return cluster.command(next_verb(run, found), run.metadata.name, *words)
+
+
+def next_verb(run: BoundedRun, found: remedy.Remedy) -> str:
+    return "extend" if found.budget and not (found.resumes or run.spec.suspend) else "resume"
 
 
 def unconfirmed(run: BoundedRun) -> str | None:
