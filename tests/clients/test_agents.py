@@ -6,7 +6,7 @@ import pytest
 
 from boundedrun.dev.simulator import Fault, Simulator
 from clients.outcomes import assert_task_is_done, served_by
-from clients.scripts import SCRIPTS
+from clients.scripts import FILE_TOOLS, HAIKU, SCRIPTS, Script
 from examples.manifests import finish
 from support.cluster import eventually
 
@@ -120,3 +120,13 @@ def test_with_no_pause_it_asks_again_only_for_the_answer_that_was_cut(name, lab,
     assert steps == [0, 1, 2, 2, 3]
     assert "Go on from where it stopped" in str(lab.sim.calls()[-1].body)
     assert run.agrees_with(lab.sim.bill())
+
+
+def test_opencode_does_not_stop_to_ask_about_a_file_outside_its_folder(lab, launch, tmp_path):
+    """Unless it may go on, it refuses itself the file and exits 0, which would pass for success."""
+    (outside := tmp_path / "notes.txt").write_text(HAIKU)
+    script = Script([[FILE_TOOLS["opencode"].read(str(outside))]], "I have read it.", [HAIKU])
+    lab.sim.model("big", reply=script)
+    lab.ladder(worker=["big"])
+
+    assert_task_is_done(launch("opencode"), script)

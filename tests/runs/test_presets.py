@@ -1,5 +1,6 @@
 """What a preset makes of a pod, seen by a stand-in for the agent. tests/clients runs the real ones."""
 
+import os
 import re
 import subprocess
 
@@ -7,7 +8,7 @@ import pytest
 
 from boundedrun import presets
 from examples.manifests import finish
-from support.cluster import ApiError
+from support.cluster import ApiError, shell
 from support.paths import ROOT
 
 STAND_IN = """#!/bin/sh
@@ -121,3 +122,14 @@ def test_each_preset_is_valid_shell_for_the_version_that_is_tested(name):
 
     subprocess.run(["sh", "-n", "-c", preset.setup + preset.command], check=True)
     assert preset.package in (ROOT / "tests/clients/install.sh").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_git_works_on_a_volume_that_belongs_to_another_user(start):
+    clone = shell('git init -q "$BOUNDEDRUN_WORKSPACE"; chown 1234 "$BOUNDEDRUN_WORKSPACE"', "clone")
+
+    run = start(command=["git", "status"], pod={"initContainers": [clone]})
+
+    finish(run)
+    assert "nothing to commit" in run.logs()

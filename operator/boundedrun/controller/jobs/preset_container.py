@@ -19,8 +19,11 @@ if ! command -v {program} >/dev/null; then
 fi
 """
 # A user that the image does not know has / for a home, and these agents write in their home.
+# A new volume belongs to root, and git refuses to work in a folder that is another user's.
 _PREPARE = """\
 [ -w "$HOME" ] || export HOME="$(mktemp -d)"
+[ -O "$BOUNDEDRUN_WORKSPACE" ] ||
+  export GIT_CONFIG_PARAMETERS="'safe.directory=$BOUNDEDRUN_WORKSPACE' $GIT_CONFIG_PARAMETERS"
 mkdir -p "$BOUNDEDRUN_SESSION"
 echo '*' >"$BOUNDEDRUN_SESSION/.gitignore"
 """
