@@ -269,3 +269,19 @@ def test_without_our_marks_a_call_is_held_at_the_plain_price(sim):
 
     assert (marks_in(sent(marked)), marks_in(sent(plain))) == (1, 0)
     assert marked.has_own_marks and marked.input_charge.pico == plain.input_charge.pico * 1.25
+
+
+@pytest.mark.parametrize("paused_after", [1, 2, 3, 6])
+def test_a_run_that_is_paused_past_the_caches_lifetime_pays_for_one_rewrite(paused_after):
+    with Simulator() as sim:
+        session = Session(sim, "anthropic")
+
+        def gap(turn):
+            seconds = 3600 if turn == paused_after else 0
+            session.replicas[0].paused_seconds += seconds
+            return seconds + 5
+
+        session.converse(paused_after + 3, gap=gap, result=lambda _: 20)
+
+        rewrite, *later = (call.usage for call in sim.calls()[paused_after:])
+        assert rewrite.cache_write > 4000 and all(usage.cached > 4000 for usage in later)

@@ -109,6 +109,7 @@ def test_a_model_of_the_agents_own_choosing_is_served_by_the_main_role(lab):
 def test_mistakes_are_named(start, lab):
     status = start(goal=" ").wait(phase="Exhausted", reason="StartFailed")
     assert "spec.agent needs spec.goal" in status["message"]
+    assert "needs a role" in start("mute", roles=[]).wait(phase="Exhausted")["message"]
 
     with pytest.raises(ApiError, match=r"supported values.*claude-code"):
         lab.run(["true"], "unknown", agent="claude")

@@ -44,6 +44,8 @@ class Hints:
         """The prompt cache key that each stored answer was made under, by the hash of its id."""
         self.documents: Recent[int, DocumentSize | None] = Recent(64)
         """The size of each recent PDF by its hash, or None if it could not be read."""
+        self.paused_seconds = 0.0
+        """How long the current start has waited for extensions."""
         self._limits: Recent[tuple[str, str], LearntLimits] = Recent(64)
 
     def limits_of(self, target: Target) -> LearntLimits:

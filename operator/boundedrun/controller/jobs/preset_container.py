@@ -36,6 +36,8 @@ def fill_in(container: Json, run: BoundedRun) -> None:
     preset, own_command = presets.load(run.spec.agent), container.get("command") or []
     if not (own_command or run.spec.goal.strip()):
         raise ApiError(422, "spec.agent needs spec.goal, which is the agent's prompt")
+    if not run.spec.roles:
+        raise ApiError(422, "spec.agent needs a role in spec.roles, which is the agent's model")
     script = _PREPARE + preset.setup + ('exec "$@"' if own_command else _launch(preset))
     container["command"] = ["sh", "-ec", script, run.spec.agent, *own_command]
     container["workingDir"] = container.get("workingDir") or WORKSPACE_PATH

@@ -25,6 +25,8 @@ _FAILURES_WORTH_WAITING_OUT = 2
 def prepare_for(caller: Caller, rung: LiveRung, request: Request, overrun: Overrun | None) -> Call | Skip:
     left = caller.ledger.left
     assert rung.target
+    if start := caller.run.status.start:
+        caller.hints.paused_seconds = start.paused_seconds
     try:
         return prepare(
             request,

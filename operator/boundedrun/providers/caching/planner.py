@@ -43,6 +43,12 @@ class _Visit(NamedTuple):
     """The last of its parts that an earlier call had sent too."""
     turns: int
     """How many calls in a row have each built on the one before, within the cache's lifetime."""
+    paused: float
+    """How long the run had been paused by then, in all."""
+
+    def is_timely(self, now: float, paused: float) -> bool:
+        """The cache expires while a run is paused, but that says nothing of the agent's own pace."""
+        return now - self.at - max(paused - self.paused, 0) < LIFETIME_SECONDS
 
 
 @dataclass
@@ -70,16 +76,20 @@ class Planner:
         self._saved = 0.0
         self._unpaid_trust = 0
 
-    def plan(self, request_id: int, prompt: Prompt, takes_mark: Callable[[int], bool], now: float) -> Plan:
+    def plan(
+        self, request_id: int, prompt: Prompt, takes_mark: Callable[[int], bool], now: float, paused: float
+    ) -> Plan:
         self._open.pop(request_id, None)
         digests, tokens = prompt
-        repeated, earlier = self._longest_repeat(digests, now)
+        repeated, earlier = self._longest_repeat(digests, now, paused)
         if earlier is None:
-            return Plan(prompt, _Visit(now, len(digests), _NONE, 0))
+            return Plan(prompt, _Visit(now, len(digests), _NONE, 0, paused))
         is_next_turn = earlier.parts == repeated + 1 < len(digests)
-        builds_on_it = now - earlier.at < LIFETIME_SECONDS and (is_next_turn or repeated > earlier.repeated)
+        builds_on_it = earlier.is_timely(now, paused) and (is_next_turn or repeated > earlier.repeated)
         turns = earlier.turns + 1 if builds_on_it else 0
-        plan = Plan(prompt, _Visit(now, len(digests), repeated, turns), self._longest_cached(digests, now))
+        plan = Plan(
+            prompt, _Visit(now, len(digests), repeated, turns, paused), self._longest_cached(digests, now)
+        )
 
         # Only a conversation that keeps all of its history will send its newest parts again.
         goal = len(digests) - 1 if is_next_turn else repeated
@@ -88,7 +98,8 @@ class Planner:
         credit -= sum(other.premium for other in self._open.values())
         affordable = read_tokens + credit / _PREMIUM
         covered, trusted = min(goal, bisect_right(tokens, affordable) - 1), _NONE
-        if plan.read == _NONE and turns >= _HABIT ** (self._unpaid_trust + (not is_next_turn)):
+        unpaid_trust = 0 if paused > earlier.paused else self._unpaid_trust
+        if plan.read == _NONE and turns >= _HABIT ** (unpaid_trust + (not is_next_turn)):
             # A later turn may well be the last, so its newest parts are not taken on trust.
             trusted = goal if turns < _HABIT - 1 else repeated
         candidates = range(max(covered, trusted), plan.read, -1)
@@ -117,11 +128,11 @@ class Planner:
         for digest in (*digests[:_FIRST_PARTS], *digests[newest:]):
             self._visits.put(digest, visit)
 
-    def _longest_repeat(self, digests: list[int], now: float) -> tuple[int, _Visit | None]:
+    def _longest_repeat(self, digests: list[int], now: float, paused: float) -> tuple[int, _Visit | None]:
         """A conversation with a habit of timely turns is still recognised after one long pause."""
         for part in reversed(range(len(digests))):
             visit = self._visits.get(digests[part])
-            if visit and now - visit.at < LIFETIME_SECONDS:
+            if visit and visit.is_timely(now, paused):
                 return part, visit
             if visit and visit.turns >= _HABIT and visit.parts == part + 1:
                 return part, visit

@@ -42,7 +42,11 @@ class PromptCache:
         elif (marks := self._marks) and not payload.survey.caching:  # A client with marks knows best.
             parts = [payload.tools, payload.body.get("system"), *payload.items]
             self._plan = self._learnt.planner.plan(
-                id(inputs.request), _measure(payload, parts), lambda at: marks.fits(at, parts[at]), inputs.now
+                id(inputs.request),
+                _measure(payload, parts),
+                lambda at: marks.fits(at, parts[at]),
+                inputs.now,
+                inputs.hints.paused_seconds,
             )
             self.marked = self._plan.marks
 
