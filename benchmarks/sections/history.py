@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, func, insert, select, text
 
+from benchmarks.processes import cpu_seconds
 from benchmarks.tables import against, number, table
 from boundedrun.api.records import CallRecord, Record, RunRecord, RunRef
 from boundedrun.cli.client.cluster import Cluster as Client
@@ -23,7 +24,7 @@ RUNS_A_DAY, CALLS_A_RUN = 2680, 50
 LONG_RUNS = {"day-long": (199_000, 1), "month-long": (800_000, 29)}
 """Calls and days. The first is the largest run whose timeline is drawn from single calls."""
 NAMESPACES, TEAMS, MODELS = 10, 25, ("large", "medium", "small")
-_BATCH = 1000
+_BATCH, _REPEATS = 1000, 5
 
 
 def measure(quick: bool) -> dict:
@@ -36,7 +37,7 @@ def measure(quick: bool) -> dict:
         with Cluster(
             Path(root) / "cluster", history=True, env={"BOUNDEDRUN_HISTORY_DATABASE": url}
         ) as cluster:
-            return figures | {"seconds": timings(History(Client(None, None, str(cluster.kubeconfig), False)))}
+            return figures | {"queries": timings(cluster)}
 
 
 def fill(engine: Engine, divisor: int) -> dict:
@@ -98,7 +99,9 @@ def _copy_day(connection: Connection, count: int, days_ago: int) -> None:
         connection.execute(text("SELECT setval('runs_id_seq', max(id)) FROM runs"))
 
 
-def timings(history: History) -> dict[str, float]:
+def timings(cluster: Cluster) -> dict[str, dict[str, float]]:
+    history, pid = History(Client(None, None, str(cluster.kubeconfig), False)), cluster.history.pid
+
     def by(keys: str, namespace: str = "") -> object:
         return history.report(namespace, keys.split(","), DAYS * DAY)
 
@@ -116,16 +119,22 @@ def timings(history: History) -> dict[str, float]:
         "The timeline of the day-long run": lambda: history.timeline("team-0", "day-long"),
     }
 
-    def seconds(query) -> float:
-        began = time.perf_counter()
-        assert query()
-        return time.perf_counter() - began
+    def timed(query) -> dict[str, float]:
+        seconds, cpu_before = [], cpu_seconds(pid)
+        for _ in range(_REPEATS):
+            began = time.perf_counter()
+            assert query()
+            seconds.append(time.perf_counter() - began)
+        return {"seconds": statistics.median(seconds), "cpu": (cpu_seconds(pid) - cpu_before) / _REPEATS}
 
-    return {name: statistics.median(seconds(query) for _ in range(5)) for name, query in queries.items()}
+    return {name: timed(query) for name, query in queries.items()}
 
 
 def report(figures: dict) -> str:
     size = f", {number(figures['megabytes'])} MiB" if figures["megabytes"] else ""
-    rows = ([name, against(seconds, 1)] for name, seconds in figures["seconds"].items())
-    head = f"{figures['calls']:,} calls of {figures['runs']:,} runs, in {figures['database']}{size}."
-    return f"{head}\n\n{table(['Query', 'Seconds, at most 1'], rows)}"
+    rows = (
+        [name, against(each["seconds"], 1), number(each["cpu"])] for name, each in figures["queries"].items()
+    )
+    summary = f"{figures['calls']:,} calls of {figures['runs']:,} runs, in {figures['database']}{size}."
+    head = ["Query", "Seconds, at most 1", "The service's CPU seconds"]
+    return f"{summary}\n\n{table(head, rows)}"

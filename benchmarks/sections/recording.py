@@ -5,6 +5,7 @@ import statistics
 
 from benchmarks import load, wires
 from benchmarks.load import Caller
+from benchmarks.processes import cpu_seconds
 from benchmarks.stage import Stage, stage
 from benchmarks.tables import against, number, table
 from boundedrun.kube.resources import HISTORY_VERSION
@@ -12,37 +13,53 @@ from support.cluster import eventually
 from support.lab import Run
 
 CALLERS = 8
+_LAST_WRITES_SECONDS = 2.5
 CASES = {
-    "Chat, 1 kB, plain": ("chat", 1000, False),
-    "Chat, 1 kB, stream": ("chat", 1000, True),
-    "Messages, 100 kB, stream": ("messages", 100_000, True),
+    "Chat, 1 kB, plain": ("chat", 1000, False, 3000),
+    "Chat, 1 kB, stream": ("chat", 1000, True, 1600),
+    "Messages, 100 kB, stream": ("messages", 100_000, True, 800),
 }
 
 
 def measure(quick: bool) -> dict:
     with stage(history=False) as without, stage() as recorded:
         runs = [without.external(), recorded.external(), recorded.external("content", record="Content")]
-        cases = asyncio.run(_measure(runs, rounds=5 if quick else 15))
+        cases = asyncio.run(_measure(*runs, rounds=1 if quick else 5))
         calls = recorded.check_ledger(*runs[1:])
         eventually(lambda: _recorded_calls(recorded) == calls)
         return {"cases": cases, "calls": calls}
 
 
-async def _measure(runs: list[Run], rounds: int) -> dict:
-    """Each ratio is of two rounds side by side, so that a busy machine weighs on both alike."""
+async def _measure(without: Run, recorded: Run, with_content: Run, rounds: int) -> dict:
     results = {}
     async with load.client() as web:
-        for name, (protocol, size, stream) in CASES.items():
+        for name, (protocol, size, stream, calls) in CASES.items():
             request = wires.conversation(protocol, size)
-            off, *on = (Caller(web, load.gateway(run), protocol, "instant", request, stream) for run in runs)
-            pairs = [
-                [await load.cpu_per_call([off, each], 1, CALLERS, 0.6) for _ in range(rounds)] for each in on
-            ]
+            off, on, content = (
+                Caller(web, load.gateway(run), protocol, "instant", request, stream)
+                for run in (without, recorded, with_content)
+            )
+            await _side_by_side(off, on, calls=100)
+            pairs = [await _side_by_side(off, on, calls=calls) for _ in range(rounds)]
+            content_pairs = [await _side_by_side(off, content, calls=calls // 4) for _ in range(rounds)]
             results[name] = {
-                "ms": statistics.median(plain for plain, _ in pairs[0]) * 1000,
-                "percent": [statistics.median(b / a - 1 for a, b in each) * 100 for each in pairs],
+                "ms": statistics.median(plain for plain, _ in pairs) * 1000,
+                "percent": [
+                    statistics.median(b / a - 1 for a, b in each) * 100 for each in (pairs, content_pairs)
+                ],
             }
     return results
+
+
+async def _side_by_side(*each: Caller, calls: int) -> list[float]:
+    """CPU seconds a call. The gateways work in step, so that a busy machine weighs on both alike."""
+    pids = [caller.proxy.process.pid for caller in each]
+    before = list(map(cpu_seconds, pids))
+    for _ in range(calls // CALLERS):
+        await asyncio.gather(*(caller.call() for _ in range(CALLERS) for caller in each))
+    await asyncio.sleep(_LAST_WRITES_SECONDS)
+    made = calls // CALLERS * CALLERS
+    return [(cpu_seconds(pid) - start) / made for pid, start in zip(pids, before, strict=True)]
 
 
 def _recorded_calls(recorded: Stage) -> int:

@@ -76,6 +76,13 @@ def test_the_service_answers_nobody_but_the_api_server(cluster):
             )
 
 
+def test_discovery_and_the_clusters_schemas_work_beside_it(cluster):
+    assert not cluster.kubectl("api-resources").stderr
+    assert "dev.boundedrun.v1alpha1.BoundedRun" in cluster.request("GET", "/openapi/v2").json()["definitions"]
+    assert "record" in cluster.kubectl("explain", "boundedrun.spec").stdout
+    assert "failed to download" not in cluster.log("apiserver")
+
+
 def test_a_namespace_that_is_made_again_inherits_nothing(lab, cli):
     lab.ladder(worker=["big"])
     lab.external().chat().raise_for_status()

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 CAPACITY = 16 * 2**20
 """In bytes, after compression."""
 _BATCH_BYTES = 256 * 1024
-_GATHER_SECONDS = 1
+_GATHER_SECONDS = 2
 _FAREWELL_SECONDS = 2
 _RETRY = Backoff(first=0.5, longest=5)
 _NEVER_ACCEPTED = (400, 413)

@@ -45,6 +45,8 @@ class Api:
         run = f"{namespaced}/runs/{{name:[a-z0-9.-]+}}"
         readers: dict[str, Callable[[web.Request], Awaitable[object]]] = {
             root: _discovery,
+            "/openapi/v2": _no_schemas,
+            "/openapi/v3": _no_schemas,
             f"{root}/runs": self._runs,
             f"{root}/report": self._report,
             f"{namespaced}/runs": self._runs,
@@ -141,6 +143,11 @@ async def _discovery(_: web.Request) -> Json:
         "groupVersion": HISTORY_VERSION,
         "resources": resources,
     }
+
+
+async def _no_schemas(_: web.Request) -> Json:
+    """The API server asks every minute, and would log an error each time that it got no answer."""
+    return {"swagger": "2.0", "info": {"title": HISTORY_VERSION, "version": "v1alpha1"}, "paths": {}}
 
 
 def _readable(raw: Json) -> Record | None:

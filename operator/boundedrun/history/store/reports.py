@@ -81,9 +81,8 @@ def timeline(connection: Connection, row: RunRow, points: int) -> Json:
     else:
         unconfirmed = case((calls.c.confirmed, 0), else_=calls.c.pico)
         sums = _sums(*(calls.c[name] for name in SPEND), unconfirmed, literal_column("0"))
-        # SQLite's cast rounds down and PostgreSQL's to the nearest, so the fraction goes first.
-        second = cast(func.floor(calls.c.at), BigInteger)
-        query = select(second // step, calls.c.provider, calls.c.model, *sums)
+        millisecond = cast(calls.c.at * 1000, BigInteger)
+        query = select(millisecond // (step * 1000), calls.c.provider, calls.c.model, *sums)
         query = query.where(calls.c.run == row.id, (calls.c.billed_calls > 0) | (calls.c.pico > 0))
     found = connection.execute(query.group_by(*_positions(0, 1, 2)).order_by(*_positions(0, 1, 2)))
     items = [
