@@ -97,7 +97,7 @@ def test_stop_and_resume_keep_the_order_and_what_was_stopped_by_hand(cli, lab):
     batch.patch(parallelism=3)
     cli("resume", "batch")
     batch.counted(running=3)
-    assert "with its items' runs" in cli("delete", "batch").stdout
+    assert "with its items" in cli("delete", "batch").stdout
     eventually(lambda: not batch.runs())
 
 

@@ -36,10 +36,10 @@ def test_an_extension_adds_to_one_made_at_the_same_moment(cli, make, cluster, na
     make()
     write, rival = Cluster.write, [{"spec": {"budget": {"costUSD": 0.2}}}]
 
-    def write_second(*args):
+    def write_second(*args, **options):
         if rival:
             cluster.patch("runs", namespace, "job", rival.pop())
-        return write(*args)
+        return write(*args, **options)
 
     monkeypatch.setattr(Cluster, "write", write_second)
     cli("extend", "job", "--cost", 0.1, "--tokens", "50k", "--time", "1h", "--attempts", 2)

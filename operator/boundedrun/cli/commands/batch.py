@@ -20,7 +20,7 @@ from boundedrun.cli.errors import Failure, Misuse
 from boundedrun.cli.files import manifests
 from boundedrun.cli.files.text import read_text
 from boundedrun.cli.local.ladders import LocalLadder
-from boundedrun.cli.options import amounts, hidden_keys, or_batch
+from boundedrun.cli.options import amounts, hidden_keys
 from boundedrun.cli.options.command import CommandAfterDashes
 from boundedrun.cli.options.pause import duration
 from boundedrun.cli.options.pod_flags import PodFlags
@@ -198,7 +198,7 @@ def _check(
 
 def _create(cluster: Cluster, batch: Json, maps: list[Json]) -> Json:
     name = batch["metadata"]["name"]
-    if or_batch.exists(cluster, cluster.runs(name)):
+    if cluster.has(cluster.runs(name)):
         raise Failure(
             f"There is a run called {name}. Choose another name, so that the verbs can tell them apart."
         )

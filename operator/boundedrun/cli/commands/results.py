@@ -11,8 +11,7 @@ from boundedrun.api.fields import Json, clip
 from boundedrun.cli.batches import results
 from boundedrun.cli.batches.results import Result
 from boundedrun.cli.client import runs
-from boundedrun.cli.client.cluster import KIND_GIVEN, Cluster, cluster_options, run_argument
-from boundedrun.cli.options import or_batch
+from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.views import history, parts
 from boundedrun.cli.views.escape import escape, one_line
 from boundedrun.cli.views.output import emit, output_option
@@ -28,9 +27,8 @@ def command(cluster: Cluster, name: str, output: str | None) -> None:
     A result is what the agent wrote to the file $BOUNDEDRUN_RESULT. In CSV, text that a spreadsheet would
     take for a formula gets a ' in front. JSON has every text exactly.
     """
-    kind = click.get_current_context().meta.get(KIND_GIVEN, "")
-    is_batch = or_batch.is_batch(cluster, name, kind) if kind else not _is_only_a_run(cluster, name)
-    found = results.of_batch(cluster, name) if is_batch else [results.of_run(runs.fetch(cluster, name))]
+    is_run = not cluster.has(cluster.batches(name)) and cluster.has(cluster.runs(name))
+    found = [results.of_run(runs.fetch(cluster, name))] if is_run else results.of_batch(cluster, name)
     if output == "csv":
         rows = [row | {"result": (row["result"] or "").removesuffix("\n")} for row in cast(list[Json], found)]
         click.echo(history.as_csv(rows, list(Result.__annotations__), escape), nl=False)
@@ -38,12 +36,6 @@ def command(cluster: Cluster, name: str, output: str | None) -> None:
         emit(found, output)
     else:
         click.echo(_table(found))
-
-
-def _is_only_a_run(cluster: Cluster, name: str) -> bool:
-    return or_batch.exists(cluster, cluster.runs(name)) and not or_batch.exists(
-        cluster, cluster.batches(name)
-    )
 
 
 def _table(found: list[Result]) -> str:
