@@ -12,7 +12,7 @@ import click
 from boundedrun.cli.client.transport import ApiFailure, Json, Transport
 from boundedrun.cli.errors import Failure, Misuse, did_you_mean
 from boundedrun.kube.errors import ignoring
-from boundedrun.kube.resources import APPLY, BATCHES, JSON, RUNS, Resource
+from boundedrun.kube.resources import APPLY, BATCHES, JSON, METADATA_ONLY, RUNS, Resource
 
 USUAL_INSTALL_NAMESPACE = "boundedrun-system"
 TABLE = f"{JSON};as=Table;v=v1;g=meta.k8s.io"
@@ -75,6 +75,12 @@ class Cluster:
 
     def get(self, url: str, accept: str = JSON, **query: str) -> Json:
         return self.transport.send("GET", url, query, {"Accept": accept})
+
+    def has(self, url: str) -> bool:
+        """False too for an object that the user may not read."""
+        with ignoring(403, 404):
+            return bool(self.get(url, METADATA_ONLY))
+        return False
 
     def write(self, method: str, url: str, body: Json, kind: str = JSON, *, signed: bool = False) -> Json:
         """A write that got no answer is not sent again, since it may have been applied.

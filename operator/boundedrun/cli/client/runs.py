@@ -22,14 +22,18 @@ T = TypeVar("T", bound=Model)
 _EDIT_TRIES = 30
 
 
+class IsABatch(Failure):
+    """There is no run of that name, but there is a batch."""
+
+
 def fetch(cluster: Cluster, name: str) -> Json:
     try:
         return cluster.get(cluster.runs(name))
     except NotFound:
-        batch = cluster.similar(cluster.batches(), name)
-        if batch.endswith(f" {name!r}?"):
-            raise Failure(f"{name} is a batch. `{cluster.command('list', name)}` has its runs.") from None
-        hint = cluster.similar(cluster.runs(), name) or batch or " See `boundedrun list -A`."
+        if cluster.has(cluster.batches(name)):
+            raise IsABatch(f"{name} is a batch. `{cluster.command('list', name)}` has its runs.") from None
+        hints = (cluster.similar(url, name) for url in (cluster.runs(), cluster.batches()))
+        hint = next(filter(None, hints), " See `boundedrun list -A`.")
         raise Failure(f"No run named {name!r} in the namespace {cluster.namespace}.{hint}") from None
 
 

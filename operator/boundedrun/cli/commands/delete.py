@@ -8,7 +8,7 @@ from boundedrun.api.fields import Metadata
 from boundedrun.cli.client import batches, runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options
 from boundedrun.cli.errors import Misuse
-from boundedrun.cli.options.or_batch import is_batch
+from boundedrun.cli.options.or_batch import names_a_batch
 from boundedrun.kube.errors import ignoring
 
 
@@ -38,7 +38,7 @@ def _find(cluster: Cluster, typed: str) -> _Target:
     kind, _, name = typed.rpartition("/")
     if not name:
         raise Misuse("A NAME is empty.")
-    if is_batch(cluster, name, kind):
+    if names_a_batch(kind) or (not cluster.has(cluster.runs(name)) and cluster.has(cluster.batches(name))):
         return _Target(cluster.batches(name), batches.get(cluster, name).metadata, ", with its items")
     run = runs.get(cluster, name)
     has_own_volume = run.spec.workspace and run.spec.workspace.size
