@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.cluster import ApiError, Cluster, eventually, manifest
-from support.lab import SYSTEM, VERSION, Lab, condition
+from support.lab import IDLE, SYSTEM, VERSION, Lab, Run, condition
 from support.paths import ROOT
 
 slow = pytest.mark.slow
@@ -71,6 +71,39 @@ def test_what_can_never_fit_fails_at_once_and_holds_nobody_up(lab):
         assert words in status["message"] and "start" not in status
 
     assert lab.external("fits", costUSD=20)
+
+
+@slow
+def test_runs_that_are_made_in_one_burst_start_in_that_order(lab):
+    dear_ladder(lab)
+    lab.quota(maxRunning=1)
+    runs = [lab.submit(f"run-{99 - number}") for number in range(20)]
+
+    for run in runs:
+        run.started().exit(0)
+
+    began = [run.status["start"]["createdAt"] for run in runs]
+    assert began == sorted(began)
+
+
+@slow
+def test_a_batch_s_items_count_as_runs_and_its_total_is_booked(lab):
+    dear_ladder(lab)
+    lab.quota(costUSD={"perDay": 10}, maxRun={"costUSD": 2}, maxRunning=2)
+    first = lab.external("first", costUSD=1)
+    item = lab.manifest(IDLE, costUSD=2, gracePeriod="0s")["spec"]
+    budget = {"tokens": "900M", "costUSD": 8, "wallTime": "1h"}
+    spec = {"budget": budget, "parallelism": 3, "items": [{"name": name} for name in "abc"], "run": item}
+    lab.cluster.apply(manifest("BoundedBatch", "batch", VERSION, spec=spec), namespace=lab.namespace)
+
+    spend(Run(lab, "batch-a").started(), 1)
+
+    status = lab.quota_status(lambda status: status["today"]["spentUSD"] == 2)
+    assert (status["running"], status["today"]["bookedUSD"]) == (2, 7) and not Run(lab, "batch-b").get()
+    first.exit(0)
+    assert Run(lab, "batch-b").started() and not Run(lab, "batch-c").get()
+    lab.cluster.kubectl("delete", "boundedbatch", "batch", "-n", lab.namespace)
+    assert 2 <= lab.quota_status(lambda status: status["running"] == 0)["today"]["spentUSD"] < 3
 
 
 @slow

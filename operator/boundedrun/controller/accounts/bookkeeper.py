@@ -56,8 +56,8 @@ class Bookkeeper:
         if isinstance(book, Booked):
             self.leave(holder.uid)
             return book
-        await self.lines.restore(holder.namespace)
         async with book.turn:
+            await self.lines.restore(holder.namespace)
             try:
                 answer = await self._store(book, request)
             except Gone:
