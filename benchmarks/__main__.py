@@ -26,7 +26,18 @@ SECTIONS = (
     "overshoot",
     "dollars",
 )
-SECTIONS += ("writes", "burst", "runs", "external", "finished", "batches", "cli", "recording", "history")
+SECTIONS += (
+    "writes",
+    "burst",
+    "runs",
+    "external",
+    "finished",
+    "waiting",
+    "batches",
+    "cli",
+    "recording",
+    "history",
+)
 RESULTS = ROOT / "benchmarks" / "results"
 TABLES = ROOT / "benchmarks" / "README.md"
 SPEED_PAGE = ROOT / "docs" / "reference" / "performance.md"

@@ -108,3 +108,14 @@ def test_a_renamed_ladder_file_does_not_reset_the_days_quota(cli, shut_down, sim
         assert "$0.01 is left" in next(line for line in second.stderr if "quota" in line)
         second.kill()
     assert not Path("began").exists()
+
+
+@pytest.mark.slow
+def test_a_local_run_can_have_children(cli, shut_down):
+    child = 'echo "did $TASK" >"$BOUNDEDRUN_RESULT"'
+    parent = f'"{sys.executable}" -m boundedrun run --cost 0.5 -e TASK=sums'
+    script = f'if [ -n "$BOUNDEDRUN_CHILD" ]; then {child}; else {parent}; fi'
+
+    done = cli(*RUN, "tree", "--cost", 1, "--children", 1, "--child-env", "TASK", "--", "sh", "-c", script)
+
+    assert "did sums" in done.stdout and "└─ child-" in cli("status", "tree", "--local").stdout

@@ -149,10 +149,10 @@ def command(
 
 
 def check(flags: Flags, local: bool, files: bool, keys: bool, follows: bool, has_manifest: bool) -> None:
-    in_the_manifest = (flags.program, flags.wanted_roles, flags.labels, flags.annotations)
+    in_the_manifest = (flags.program, flags.wanted_roles, flags.labels, flags.annotations, flags.children)
     mistakes = {
-        "The manifest says what to run. Leave out COMMAND, --agent, --role, --alias, --label and "
-        "--annotation.": has_manifest and any(in_the_manifest),
+        "The manifest says what to run. Leave out COMMAND, --agent, --role, --alias, --children, "
+        "--label and --annotation.": has_manifest and any(in_the_manifest),
         "Give the agent's command after --, or name one with --agent.": local
         and not (flags.program or has_manifest),
         "--child-env needs --children.": flags.child_env and not flags.children,
