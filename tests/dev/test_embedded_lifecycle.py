@@ -92,6 +92,7 @@ def test_a_program_can_hold_a_cluster(tmp_path, monkeypatch):
         tmp_path / "state",
         gateways=0,
         operator=False,
+        history=False,
         fsync=False,
         pod_env={"GIVEN": "yes"},
         working_dir=tmp_path,
