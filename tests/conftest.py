@@ -1,11 +1,14 @@
 """The embedded cluster, for any test that asks for `cluster` or `namespace`. See support/cluster.py."""
 
+import os
+
 import pytest
 
 from support.cluster import Cluster
 
 pytest_plugins = ["support.fixtures"]
 pytest.register_assert_rewrite("clients.interruptions", "clients.trials")
+os.environ["BOUNDEDRUN_HISTORY"] = "false"  # for `--local`: it takes seconds to start, and few tests need it
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,8 @@ with Run() as run:
 
 
 @pytest.mark.slow
-def test_a_local_run_that_is_extended_goes_on_while_the_console_is_open(cli, shut_down, sim):
+def test_a_local_run_that_is_extended_goes_on_while_the_console_is_open(cli, shut_down, sim, monkeypatch):
+    monkeypatch.delenv("BOUNDEDRUN_HISTORY")
     flags = ["-f", "ladder.yaml", "--key", "cloud=MY_KEY", "--role", "writer", "--cost", "1", "--calls", "1"]
     cli("run", "twice", "--local", *flags, "--", "python", "-c", ASKS_TWICE, code=3)
 
@@ -28,4 +29,5 @@ def test_a_local_run_that_is_extended_goes_on_while_the_console_is_open(cli, shu
         assert "twice extended" in ui.press("runs/default/twice/extend", calls="1")
 
         eventually(lambda: "Succeeded" in ui.read("runs/default/twice"))
+    eventually(lambda: cli("calls", "twice", "--local").stdout.count("Answered") == 2)
     assert sim.bill().calls == 2

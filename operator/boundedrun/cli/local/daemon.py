@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import os
 import sys
 import time
 from pathlib import Path
@@ -25,7 +26,8 @@ _SUSPEND = {"spec": {"suspend": True}}
 
 
 async def serve(folder: Folder, users: IO[str]) -> None:
-    options = embedded.Options(folder.cluster, working_dir=folder.root)
+    has_history = os.environ.get("BOUNDEDRUN_HISTORY") != "false"
+    options = embedded.Options(folder.cluster, working_dir=folder.root, history=has_history)
     async with embedded.start(options) as cluster, Kube.connect(cluster.kubeconfig) as kube:
         try:
             await _suspend_runs(kube)  # After a power cut, looking at a run must not restart it.

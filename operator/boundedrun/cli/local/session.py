@@ -83,7 +83,8 @@ def _start_daemon(folder: Folder, lock: IO[str]) -> None:
     env = {
         name: value
         for name, value in os.environ.items()
-        if name.upper() in (*INHERITED, "NO_PROXY", "BOUNDEDRUN_KUBERNETES") or name.startswith("XDG_")
+        if name.upper() in (*INHERITED, "NO_PROXY", "BOUNDEDRUN_KUBERNETES", "BOUNDEDRUN_HISTORY")
+        or name.startswith("XDG_")
     }
     with folder.log.open("w") as log:
         subprocess.Popen(
