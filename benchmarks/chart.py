@@ -6,7 +6,14 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "boundedrun", "font.family": "sans-serif", "font.size": 9}
-_MARKS = (("#0072b2", "o"), ("#777777", "|"), ("#009e73", "s"), ("#d55e00", "D"))
+_MARKS = (
+    ("#0072b2", "o"),
+    ("#777777", "|"),
+    ("#009e73", "s"),
+    ("#d55e00", "D"),
+    ("#cc79a7", "^"),
+    ("#e69f00", "v"),
+)
 
 
 def dots(rows: dict[str, dict[str, float]], title: str, path: Path) -> None:

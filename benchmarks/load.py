@@ -3,11 +3,13 @@
 import asyncio
 import statistics
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import aiohttp
+import orjson
 
 from benchmarks import wires
 from benchmarks.processes import cpu_seconds
@@ -28,7 +30,9 @@ class Proxy:
     process: Process
     key: str
     model: str = "{role}"
-    headers: Callable[[str], dict[str, str]] = lambda protocol: {}
+    path_prefix: str = ""
+    proof: tuple[str, str] | None = None
+    """A header that each answer must have, to show that the right part of the proxy gave it."""
 
 
 def gateway(run: Run) -> Proxy:
@@ -42,20 +46,22 @@ class Caller:
         self, web: aiohttp.ClientSession, proxy: Proxy, protocol: str, role: str, request: dict, stream=False
     ) -> None:
         model = proxy.model.format(role=role, protocol=protocol)
-        path, body = wires.addressed(protocol, model, stream, request)
-        self.proxy, self._web, self._url = proxy, web, proxy.process.url + path
+        self._address = partial(wires.addressed, protocol, model, stream)
+        path, body = self._address(request)
+        self.proxy, self._web, self._url = proxy, web, proxy.process.url + proxy.path_prefix + path
         self._headers = {"Authorization": f"Bearer {proxy.key}", "Content-Type": "application/json"}
         self._headers |= {"anthropic-version": "2023-06-01"} if protocol == "messages" else {}
-        self._headers |= proxy.headers(protocol)
         self._bodies = wires.numbered(body)
 
-    async def open(self) -> aiohttp.ClientResponse:
-        return await self._web.post(self._url, data=next(self._bodies), headers=self._headers)
+    async def open(self, request: dict | None = None) -> aiohttp.ClientResponse:
+        """Sends `request` if there is one, in place of the usual."""
+        body = orjson.dumps(self._address(request)[1]) if request else next(self._bodies)
+        return await self._web.post(self._url, data=body, headers=self._headers)
 
-    async def call(self) -> float:
+    async def call(self, request: dict | None = None) -> float:
         """Gives the seconds until the first byte of the answer's body."""
         began = time.perf_counter()
-        async with await self.open() as response:
+        async with await self.open(request) as response:
             first = await response.content.readany()
             waited = time.perf_counter() - began
             await self.finish(response, first)
@@ -65,6 +71,8 @@ class Caller:
         body = first + await response.content.read()
         if response.status != 200 or body.count(b"word ") < WORDS:
             raise Failed(f"{self.proxy.name} answered {response.status}: {body[-400:]!r}")
+        if (proof := self.proxy.proof) and response.headers.get(proof[0]) != proof[1]:
+            raise Failed(f"{self.proxy.name} answered without `{proof[0]}: {proof[1]}`")
 
     async def keep_calling(self, callers: int, seconds: float) -> int:
         """Gives the number of calls, which is at least one for each caller."""

@@ -1,26 +1,33 @@
-"""LiteLLM, Portkey and the bare relay. The first two are installed once, into the user's cache."""
+"""The other gateways, and the bare relay. Each gateway is installed once, into the user's cache."""
 
-import asyncio
 import json
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-
-import rattler
+from typing import NamedTuple
 
 from benchmarks import ROOT
 from benchmarks.load import Proxy
 from benchmarks.processes import serving
+from benchmarks.servers.mock import MODELS
 from benchmarks.stage import PRICE, Provider
-from support.cluster import Process
+from support.cluster import Process, eventually
 
-LITELLM, PORTKEY, NODE = "1.108.22", "1.15.2", "22"
+LITELLM = "1.108.22"
+"""For the sections that need its budgets or its Python paths. `PEERS` has the one with a Rust path."""
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "boundedrun" / "bench"
 _SERVERS = ROOT / "benchmarks" / "servers"
+_UNPUBLISHED = ("litellm-enterprise", "litellm-proxy-extras")
+"""LiteLLM 1.114.3 asks for versions of these that cannot be had, and serves calls without them."""
+_SWITCHYARD_FORMATS = {
+    "chat": "openai_chat",
+    "responses": "openai_responses",
+    "messages": "anthropic_messages",
+}
 LITELLM_KEY = "sk-benchmark-0123456789abcdef"
 _LITELLM_OFFLINE = {
     f"LITELLM_LOCAL_{what}": "True"
@@ -32,35 +39,95 @@ _LITELLM_OFFLINE = {
         "POLICY_TEMPLATES",
     )
 }
-# With newer ones, Portkey answers 500 to every stream.
-_HONO = {"hono": "4.9.7", "@hono/node-server": "1.13.5", "@hono/node-ws": "1.2.0"}
+
+
+class Peer(NamedTuple):
+    label: str
+    package: str
+    version: str
+    protocols: tuple[str, ...]
+    """Those that it passes on in the same protocol, from Rust."""
+    start: Callable[[Path, Provider, str], AbstractContextManager[Proxy]]
+    excludes: tuple[str, ...] = ()
+
+    def install(self) -> Path:
+        return _installed(self.package, self.version, self.excludes)
 
 
 @contextmanager
 def relay(provider: Provider) -> Iterator[Proxy]:
-    with serving([sys.executable, "-m", "benchmarks.servers.relay", "{port}", provider.url]) as process:
+    argv = [sys.executable, "-m", "benchmarks.servers.relay", "{port}", provider.url]
+    with serving(argv, _environment(provider)) as process:
         yield Proxy("relay", process, key="relay")
 
 
 @contextmanager
-def portkey(provider: Provider) -> Iterator[Proxy]:
-    folder = _installed(f"portkey-{PORTKEY}", _install_portkey)
-    server = folder / "node_modules/@portkey-ai/gateway/build/start-server.js"
-    argv = [
-        folder / "node/bin/node",
-        "--require",
-        _SERVERS / "loopback.cjs",
-        server,
-        "--port={port}",
-        "--headless",
-    ]
+def _smg(folder: Path, provider: Provider, protocol: str) -> Iterator[Proxy]:
+    argv = [folder / "bin/smg", "launch", "--host=127.0.0.1", "--port={port}", "--policy=round_robin"]
+    argv += [f"--backend={'anthropic' if protocol == 'messages' else 'openai'}", "--history-backend=none"]
+    argv += ["--prometheus-host=127.0.0.1", "--prometheus-port={other_port}", "--log-level=warn"]
+    with serving([*argv, "--worker-urls", provider.url], _environment(provider)) as process:
+        eventually(lambda: provider.web.get(f"{process.url}/readiness").is_success)
+        yield Proxy("smg", process, key="smg")
 
-    def headers(protocol: str) -> dict[str, str]:
-        kind = "anthropic" if protocol == "messages" else "openai"
-        return {"x-portkey-provider": kind, "x-portkey-custom-host": f"{provider.url}/v1"}
 
-    with serving(argv, {"TRUSTED_CUSTOM_HOSTS": "127.0.0.1", "NODE_ENV": "production"}) as process:
-        yield Proxy("portkey", process, key="portkey", headers=headers)
+@contextmanager
+def _switchyard(folder: Path, provider: Provider, protocol: str) -> Iterator[Proxy]:
+    lines = ["schema_version = 1"]
+    for client, name in (("own", protocol), ("chat", "chat")):
+        lines += [f"[llm_clients.{client}]", f'format = "{_SWITCHYARD_FORMATS[name]}"']
+        lines += [f'base_url = "{provider.url}/v1"', 'api_key_env = "KEY"']
+    routes = {model: (model, "own") for model in MODELS} | {"translated": ("instant", "chat")}
+    for role, (model, client) in routes.items():
+        lines += [f"[targets.{role}]", f'id = "{model}"', f'llm_client = "{client}"']
+        lines += [f"[routes.{role}]", f'id = "{role}"', 'type = "passthrough"', f'target = "{role}"']
+    with _embedded(folder, provider, "switchyard", lines) as process:
+        yield Proxy("switchyard", process, key="switchyard")
+
+
+@contextmanager
+def _tensorzero(folder: Path, provider: Provider, protocol: str) -> Iterator[Proxy]:
+    lines = ["[gateway]", "disable_pseudonymous_usage_analytics = true", "observability.enabled = false"]
+    for model in MODELS:
+        lines += [f"[models.{model}]", 'routing = ["mock"]', f"[models.{model}.providers.mock]"]
+        lines += ['type = "openai"', f'model_name = "{model}"', f'api_base = "{provider.url}/v1/"']
+        lines += ['api_key_location = "env::KEY"']
+    with _embedded(folder, provider, "tensorzero", lines) as process:
+        url = f"http://127.0.0.1:{provider.web.get(process.url).text}"
+        model = "tensorzero::model_name::{role}"
+        yield Proxy("tensorzero", process._replace(url=url), "tensorzero", model, path_prefix="/openai")
+
+
+@contextmanager
+def _embedded(folder: Path, provider: Provider, name: str, config: list[str]) -> Iterator[Process]:
+    """For a gateway whose package has no command, and starts its Rust server from Python."""
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
+        Path(file.name).write_text("\n".join(config))
+        argv = [folder / "bin/python", _SERVERS / "embedded.py", name, file.name, "{port}"]
+        with serving(argv, _environment(provider) | {"KEY": name, "RUST_LOG": "warn"}) as process:
+            yield process
+
+
+@contextmanager
+def _litellm_rust(folder: Path, provider: Provider, protocol: str) -> Iterator[Proxy]:
+    params = {"api_key": "litellm", "api_base": provider.url}
+    models = [{"model_name": m, "litellm_params": params | {"model": f"anthropic/{m}"}} for m in MODELS]
+    env = _environment(provider) | {"LITELLM_RUST_FIRST": "true"}
+    with litellm_with({"model_list": models}, folder, env) as process:
+        eventually(lambda: provider.web.get(f"{process.url}/health/readiness").is_success, timeout=180)
+        yield Proxy("litellm", process, key=LITELLM_KEY, proof=("x-litellm-gateway", "rust"))
+
+
+def _environment(provider: Provider) -> dict[str, str]:
+    return {"DO_NOT_TRACK": "1"} | ({"SSL_CERT_FILE": str(provider.ca_file)} if provider.ca_file else {})
+
+
+PEERS = {
+    "smg": Peer("SMG", "smg", "1.13.0", ("chat", "responses", "messages"), _smg),
+    "switchyard": Peer("Switchyard", "nemo-switchyard", "0.3.0", tuple(_SWITCHYARD_FORMATS), _switchyard),
+    "tensorzero": Peer("TensorZero", "tensorzero", "2026.6.0", ("chat",), _tensorzero),
+    "litellm": Peer("LiteLLM", "litellm[proxy]", "1.114.3", ("messages",), _litellm_rust, _UNPUBLISHED),
+}
 
 
 @contextmanager
@@ -82,12 +149,12 @@ def litellm(provider: Provider, *, budgets: bool = False) -> Iterator[Proxy]:
 
 
 @contextmanager
-def litellm_with(config: dict) -> Iterator[Process]:
-    env = _LITELLM_OFFLINE | {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "ERROR"}
+def litellm_with(config: dict, folder: Path | None = None, env: dict | None = None) -> Iterator[Process]:
+    env = _LITELLM_OFFLINE | {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "ERROR"} | (env or {})
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
         Path(file.name).write_text(json.dumps({"general_settings": {"master_key": LITELLM_KEY}} | config))
         argv = [
-            litellm_folder() / "bin/litellm",
+            (folder or litellm_folder()) / "bin/litellm",
             f"--config={file.name}",
             "--host=127.0.0.1",
             "--port={port}",
@@ -97,7 +164,7 @@ def litellm_with(config: dict) -> Iterator[Process]:
 
 
 def litellm_folder() -> Path:
-    return _installed(f"litellm-{LITELLM}", _install_litellm)
+    return _installed("litellm[proxy]", LITELLM)
 
 
 def _litellm_models(provider: Provider) -> Iterator[dict]:
@@ -107,10 +174,7 @@ def _litellm_models(provider: Provider) -> Iterator[dict]:
         "output_cost_per_token": PRICE["outputUSDPerMillion"] / 1e6,
     }
     openai = common | {"api_base": f"{provider.url}/v1"}
-    routes = {
-        "translated-messages": openai | {"model": "openai/instant"},
-        "translated-responses": openai | {"model": "openai/instant", "use_chat_completions_api": True},
-    }
+    routes = {}
     for model in ("instant", "paced"):
         routes[f"{model}-chat"] = routes[f"{model}-responses"] = openai | {"model": f"openai/{model}"}
         routes[f"{model}-messages"] = common | {"model": f"anthropic/{model}", "api_base": provider.url}
@@ -119,32 +183,14 @@ def _litellm_models(provider: Provider) -> Iterator[dict]:
         yield {"model_name": name, "litellm_params": params, "model_info": info}
 
 
-def _installed(name: str, install: Callable[[Path], None]) -> Path:
-    folder = _CACHE / name
+def _installed(package: str, version: str, excludes: tuple[str, ...] = ()) -> Path:
+    folder = _CACHE / f"{package.partition('[')[0]}-{version}"
     if not (folder / "installed").exists():
-        print(f"Installing {name} into {folder} (once)", file=sys.stderr)
-        folder.mkdir(parents=True, exist_ok=True)
-        install(folder)
+        print(f"Installing {package} {version} into {folder} (once)", file=sys.stderr)
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--allow-existing", f"--python={sys.executable}", folder], check=True)
+        (folder / "excludes.txt").write_text("\n".join(excludes))
+        options = [f"--python={folder}", f"--excludes={folder / 'excludes.txt'}"]
+        subprocess.run([*uv, "pip", "install", *options, f"{package}=={version}"], check=True)
         (folder / "installed").touch()
     return folder
-
-
-def _install_litellm(folder: Path) -> None:
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    subprocess.run([*uv, "venv", "--allow-existing", f"--python={sys.executable}", folder], check=True)
-    subprocess.run([*uv, "pip", "install", f"--python={folder}", f"litellm[proxy]=={LITELLM}"], check=True)
-
-
-def _install_portkey(folder: Path) -> None:
-    async def install_node() -> None:
-        found = await rattler.solve(
-            ["conda-forge"], [f"nodejs={NODE}"], virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(found, folder / "node", show_progress=False)
-
-    asyncio.run(install_node())
-    package = {"private": True, "dependencies": {"@portkey-ai/gateway": PORTKEY}, "overrides": _HONO}
-    (folder / "package.json").write_text(json.dumps(package))
-    env = os.environ | {"PATH": os.pathsep.join([str(folder / "node/bin"), *os.get_exec_path()])}
-    npm = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund"]
-    subprocess.run(npm, cwd=folder, env=env, check=True)

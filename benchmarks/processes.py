@@ -2,23 +2,29 @@
 
 import os
 import re
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from benchmarks import ROOT
 from support.cluster import Process, eventually
 
 
 def cpu_seconds(pid: int) -> float:
-    """User and system time, of all its threads."""
-    return (
-        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
+    """User and system time, of all its threads, including those that have ended."""
+    return time.clock_gettime(~pid << 3 | 2)  # This is how Linux numbers a process's CPU clock.
+
+
+def family(pid: int) -> list[int]:
+    """The process, and all that it has started."""
+    return [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
 
 
 def megabytes(pid: int, *, peak: bool = False) -> float:
@@ -52,16 +58,21 @@ def running(argv: Sequence[object], env: Mapping[str, str] | None = None) -> Ite
                 error.add_note(f"\n{child.args} wrote:\n{output}")
             raise
         finally:
-            child.kill()
+            for pid in family(child.pid) if child.poll() is None else ():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
             child.wait()
 
 
 @contextmanager
 def serving(argv: Sequence[object], env: Mapping[str, str] | None = None) -> Iterator[Process]:
-    """`running`, for a server. `{port}` in an argument becomes a free port."""
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        address = holder.getsockname()
-    with running([str(word).replace("{port}", str(address[1])) for word in argv], env) as child:
+    """`running`, for a server. `{port}` in an argument becomes a free port, and `{other_port}` another."""
+    with socket.create_server(("127.0.0.1", 0)) as holder, socket.create_server(("127.0.0.1", 0)) as other:
+        address, other_port = holder.getsockname(), str(other.getsockname()[1])
+    words = [
+        str(word).replace("{port}", str(address[1])).replace("{other_port}", other_port) for word in argv
+    ]
+    with running(words, env) as child:
 
         def listens() -> bool:
             if child.poll() is not None:

@@ -4,14 +4,17 @@ import base64
 import itertools
 import random
 from collections.abc import Iterator
+from functools import cache
 
 import orjson
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
 """The protocols that the peers speak too. Gemini's paths name the model."""
 CAP = 1000
+TURNS = 16
 MARK = "@SERIAL@"
 _CODE = 'def load(path):\n    """File → "rows"."""\n    return path.read_text().split("\\n")\n\n'
+_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _serials = itertools.count()
 
 
@@ -22,6 +25,40 @@ def conversation(protocol: str, size: int) -> dict:
     turns = (tool_turn(protocol, n, _CODE * 22) for n in range((size - 6000) // 2280))
     history = [_user(f"{MARK} Fix the tests."), *itertools.chain(*turns), *tool_turn(protocol, -1, MARK)]
     return _request(protocol, history, tools=[_tool(protocol, n) for n in range(10)])
+
+
+def turns(protocol: str, size: int, first_turn: int) -> Iterator[dict]:
+    """An agent's requests, of about this size on average. Each is the one before and a tool's result.
+
+    A conversation ends after `TURNS` requests, and one that shares nothing with it begins. The history is
+    written already, so that making a request costs the client little.
+    """
+    tools = [_tool(protocol, n) for n in range(10)]
+    opening = (size - 6000) // 2280 - TURNS // 2
+    past = orjson.Fragment(_history(protocol, opening))
+    while True:
+        history = [_user(f"{next(_serials):010} Fix the tests."), past]
+        for turn in range(TURNS):
+            history += tool_turn(protocol, opening + turn, _fresh_word() + _CODE * 22)
+            if turn >= first_turn:
+                yield _request(protocol, [*history[:-1], _cache_marked(protocol, history[-1])], tools=tools)
+        first_turn = 0
+
+
+def _fresh_word() -> str:
+    return f"{next(_serials):010}".translate(_LETTERS)
+
+
+@cache
+def _history(protocol: str, count: int) -> bytes:
+    return orjson.dumps([item for n in range(count) for item in tool_turn(protocol, n, _CODE * 22)])[1:-1]
+
+
+def _cache_marked(protocol: str, message: dict) -> dict:
+    """Claude's agents mark their last message, and so change it again in their next request."""
+    if protocol != "messages":
+        return message
+    return message | {"content": [message["content"][0] | {"cache_control": {"type": "ephemeral"}}]}
 
 
 def small_messages(protocol: str, count: int) -> dict:

@@ -1,6 +1,10 @@
-"""The provider behind every proxy: `python -m benchmarks.servers.mock PORT`. The model sets its pace."""
+"""The provider behind every proxy: `python -m benchmarks.servers.mock PORT [PEM]`. The model sets its pace.
+
+With a file that holds a key and its certificate, it serves TLS.
+"""
 
 import asyncio
+import ssl
 import sys
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -17,6 +21,7 @@ from benchmarks.wires import PATHS
 MODELS = {
     "instant": "answers at once",
     "paced": "spreads its words over half a second",
+    "writing": "sends a word every 10 ms, as a fast model does",
     "held": "sends a word a second until POST /release",
     "steady": "answers after 50 ms",
     "stuck": "answers after 140 s",
@@ -80,6 +85,8 @@ class Mock:
                     await asyncio.sleep(0)  # or the mock itself would keep its other callers waiting
                 elif asked.model == "paced":
                     await asyncio.sleep(0.5 / WORDS)
+                elif asked.model == "writing":
+                    await asyncio.sleep(0.01)
                 elif asked.model == "held" and self._releases == releases:
                     await asyncio.sleep(1)
             await response.write_eof(end)
@@ -105,10 +112,16 @@ def _rendered(protocol: str, model: str, read: int, written: int) -> tuple[bytes
     return orjson.dumps(whole), events
 
 
-def serve(app: web.Application) -> None:
-    loop = uvloop.new_event_loop()
-    web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), access_log=None, backlog=4096, loop=loop)
+def serve(app: web.Application, tls: ssl.SSLContext | None = None) -> None:
+    port, loop = int(sys.argv[1]), uvloop.new_event_loop()
+    web.run_app(app, host="127.0.0.1", port=port, ssl_context=tls, access_log=None, backlog=4096, loop=loop)
+
+
+def _tls(pem: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    return context
 
 
 if __name__ == "__main__":
-    serve(Mock().app())
+    serve(Mock().app(), *map(_tls, sys.argv[2:]))

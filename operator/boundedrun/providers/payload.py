@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from boundedrun.providers.beginning import Head
 from boundedrun.providers.errors import BadRequest
 from boundedrun.providers.jsonio.lenient import Json, as_text, without
 from boundedrun.providers.pricing.prices import Terms
@@ -19,12 +20,17 @@ _PLAIN_TIERS = ("default", "standard", "standard_only", "scale")
 class Payload:
     """Holds no model and no cap. Neither it nor `body` is changed until it is released."""
 
-    def __init__(self, protocol: Protocol, body: Json) -> None:
+    def __init__(self, protocol: Protocol, body: Json, head: Head | None = None) -> None:
         self.protocol = protocol
         self.body = body
         self.settings = without(body, *protocol.bulk_fields)
+        ready = (
+            {key: text for key, text in head.written.items() if head.has(key, body.get(key))} if head else {}
+        )
         try:
-            bulk = {key: orjson.dumps(body[key]) for key in protocol.bulk_fields if key in body}
+            bulk = {
+                key: ready.get(key) or orjson.dumps(body[key]) for key in protocol.bulk_fields if key in body
+            }
             self.size = len(orjson.dumps(self.settings)) + sum(map(len, bulk.values()))
         except orjson.JSONEncodeError:
             raise BadRequest("the request is nested more than 254 levels deep") from None
@@ -32,8 +38,9 @@ class Payload:
         conversation = body.get(protocol.conversation)
         self.items: list[Any] = conversation if isinstance(conversation, list) else [conversation]
         self.tools = protocol.tools_of(body)
-        self.survey = protocol.survey()
-        self.survey.walk_request(body, self.items, self.tools)
+        beginning = head.beginning if head and protocol.conversation in ready else None
+        self.survey, surveyed = beginning.survey() if beginning else (protocol.survey(), 0)
+        self.survey.walk_request(body, self.items[surveyed:], self.tools)
 
     def encode(self, settings: Json) -> bytes:
         return orjson.dumps({key: orjson.Fragment(value) for key, value in self._bulk.items()} | settings)

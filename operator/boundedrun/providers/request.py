@@ -1,19 +1,21 @@
 """A client's request: checked, with the features whose cost has no bound taken out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import orjson
 import xxhash
 
+from boundedrun.providers import beginning
+from boundedrun.providers.beginning import Beginning, Head
 from boundedrun.providers.errors import BadRequest
 from boundedrun.providers.jsonio import exact
 from boundedrun.providers.jsonio.lenient import Json, as_object, as_text
 from boundedrun.providers.payload import Payload
 from boundedrun.providers.protocols import Protocol
 
-__all__ = ["BadRequest", "Request", "read_request", "words_in"]
+__all__ = ["BadRequest", "Request", "read_next_request", "read_request", "words_in"]
 
 _MAX_REMOVED = 32
 _GAP = "\n[...]\n"
@@ -70,23 +72,25 @@ class Request:
 
 def read_request(protocol: Protocol, raw: bytes, in_path: Json | None = None) -> Request:
     """`in_path` has the fields that the protocol puts in the URL. Raises BadRequest."""
-    try:
-        body = exact.loads(raw)
-    except ValueError as error:
-        raise BadRequest(f"the body is not valid JSON: {error}") from None
-    if not isinstance(body, dict):
-        raise BadRequest("the body must be a JSON object")
+    return read_next_request(protocol, raw, in_path, ())[0]
+
+
+def read_next_request(
+    protocol: Protocol, raw: bytes, in_path: Json | None, known: Sequence[Beginning]
+) -> tuple[Request, Head | None]:
+    """The same request, read sooner if it goes on from one of the `known` conversations."""
+    body, head = beginning.read(protocol, raw, known) or (_parsed(raw), None)
     seed = 0
     if in_path:
         body |= in_path
         seed = xxhash.xxh3_64_intdigest(orjson.dumps(in_path))
     role, stream, cap = protocol.take_options(body)
     removed = tuple(dict.fromkeys(protocol.confine(body)))[:_MAX_REMOVED]
-    payload = Payload(protocol, body)
+    payload = Payload(protocol, body, head)
     if not all(map(protocol.runs_on_client, payload.survey.added_tools)):
         raise BadRequest("a message adds a tool that the provider runs, whose cost has no bound")
     generates = protocol.generates
-    return Request(
+    request = Request(
         protocol=protocol,
         role=role,
         stream=stream,
@@ -97,6 +101,17 @@ def read_request(protocol: Protocol, raw: bytes, in_path: Json | None = None) ->
         payload=payload,
         digest=xxhash.xxh3_128_intdigest(raw, seed),
     )
+    return request, head
+
+
+def _parsed(raw: bytes) -> Json:
+    try:
+        body = exact.loads(raw)
+    except ValueError as error:
+        raise BadRequest(f"the body is not valid JSON: {error}") from None
+    if not isinstance(body, dict):
+        raise BadRequest("the body must be a JSON object")
+    return body
 
 
 def _depends_on_state(payload: Payload) -> bool:

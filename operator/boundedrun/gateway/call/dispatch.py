@@ -57,6 +57,7 @@ class Dispatch:
     ) -> None:
         self._services, self._caller = services, caller
         self.result = caller.begin_result(rung, protocol, skipped)
+        self.gathering = services.gathering
         self._throttle = services.throttles.by_account.get(rung.account)
         self._turn: Sent | None = None
         self._daily: DailyLimit | None = None

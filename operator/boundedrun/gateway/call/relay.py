@@ -50,7 +50,7 @@ class Relay:
                 failure = classify(endpoint, upstream.status, upstream.headers, self.rest, now)
                 result.fail(failure, now, call.input_charge)
             elif self._delivery.is_stream:
-                with Chunks(upstream, result.rung.timeout) as chunks:
+                with Chunks(upstream, result.rung.timeout, dispatch.gathering) as chunks:
                     # In a task of its own, a chunk does not wake every coroutine above this one.
                     await asyncio.create_task(self._stream(upstream, chunks))
             else:
@@ -72,6 +72,8 @@ class Relay:
                         self._call.release()  # no other rung can take over now
                     await delivery.write(pending)
                     pending = b""
+                    if reader.tally.spoke:
+                        chunks.gather()
             pending += reader.close()
             failure = reader.failure
         except aiohttp.ClientError as error:
@@ -81,6 +83,7 @@ class Relay:
         if (
             not failure and not upstream.content.is_eof()
         ):  # an unread end of body would cost us the connection
+            chunks.stop_gathering()
             with suppress(TimeoutError, aiohttp.ClientError):
                 async with asyncio.timeout(0.02):
                     await upstream.content.readany()

@@ -163,6 +163,8 @@ _SWITCHES = (
 def unbounded_setting(settings: dict[str, object]) -> str | None:
     """Names a setting of the request that makes the provider do paid work of no stated size."""
     for switch in _SWITCHES:
+        if switch.path[0] not in settings:
+            continue
         value: object = settings
         for key in switch.path:
             value = value.get(key) if isinstance(value, dict) else None

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import orjson
 
@@ -72,6 +72,10 @@ class Survey:
     added_tools: list[Json] = field(default_factory=list)
     """Tools defined in mid-conversation."""
     caching: Caching = Caching.NONE
+
+    def copy(self) -> Self:
+        fields: Json = {name: each[:] if type(each) is list else each for name, each in vars(self).items()}
+        return type(self)(**fields)
 
     def walk_request(self, body: Json, items: list[Any], tools: list[Json]) -> None:
         self.walk(items)

@@ -5,9 +5,11 @@ Such a number is kept as its own text instead.
 """
 
 import json
+from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
+import msgspec
 import orjson
 
 from boundedrun.providers.jsonio.lenient import without_half_characters
@@ -18,6 +20,10 @@ _NOT_IN_OUTLINE = b" \t\r\n-+"
 _LONG_NUMBER = b":" + b"0" * 17
 _LONG_EXPONENT = b"0e000"
 _WRITABLE_INTEGERS = range(-(2**63), 2**64)
+_ALWAYS_EXACT_LENGTH = 16
+"""A float keeps any 15 digits, and the point is one more character."""
+
+T = TypeVar("T")
 
 
 def may_hold_long_number(raw: bytes) -> bool:
@@ -32,6 +38,23 @@ def loads(raw: bytes) -> object:
             return orjson.loads(raw)
     except orjson.JSONDecodeError:
         pass
+    return _loads_slowly(raw)
+
+
+def loads_and_write(raw: bytes, write: Callable[[Any], T]) -> tuple[Any, T]:
+    """For a long text that `write` gives to orjson at once, in all its parts. Raises as both do.
+
+    That fails on a long integer, so no search is needed. orjson's own parser would also ask for twelve times
+    the size of the text as scratch space, which past a few megabytes comes fresh from the kernel each time.
+    """
+    try:
+        return (value := _DECODER.decode(raw)), write(value)
+    except (ValueError, RecursionError, orjson.JSONEncodeError):
+        value = None  # There is memory for only one reading at a time.
+    return (value := _loads_slowly(raw)), write(value)
+
+
+def _loads_slowly(raw: bytes) -> object:
     # Clients echo half an emoji that a model wrote, or make one by shortening a text.
     text = without_half_characters(raw).decode()
     try:
@@ -47,6 +70,8 @@ def _integer(text: str) -> int | orjson.Fragment:
 def _decimal(text: str) -> float | orjson.Fragment:
     """Some languages write the float 1.1 as 1.1000000000000001, which is still that float."""
     number = float(text)
+    if len(text) <= _ALWAYS_EXACT_LENGTH and "e" not in text and "E" not in text:
+        return number
     try:
         is_float = Decimal(text) in (Decimal(repr(number)), Decimal(f"{number:.17g}"))
         return number if is_float else orjson.Fragment(text)
@@ -56,3 +81,6 @@ def _decimal(text: str) -> float | orjson.Fragment:
 
 def _not_json(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
+
+
+_DECODER = msgspec.json.Decoder(float_hook=_decimal)

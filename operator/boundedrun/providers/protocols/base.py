@@ -223,7 +223,10 @@ class Protocol(ABC):
         return [key for key in keys if key in body and body.pop(key) not in (None, [])] + hosted
 
     def tool_holders(self, body: Json) -> list[Json]:
-        """The objects that have a list of `tools` on offer."""
+        """The objects that have a list of `tools` on offer, made safe to change.
+
+        Later requests share the items of this one's lists, so such an item is replaced by a copy.
+        """
         return [body]
 
     def runs_on_client(self, tool: Json) -> bool:

@@ -104,8 +104,14 @@ class Responses(Protocol):
             raise BadRequest("`input` must be a string or a list")
 
     def tool_holders(self, body: Json) -> list[Json]:
-        items = objects_in(body.get("input"))
-        return [body, *(item for item in items if "tools" in item and item.get("type") != "mcp_list_tools")]
+        items = body.get("input")
+        if not isinstance(items, list):
+            return [body]
+        places = [at for at, item in enumerate(items) if type(item) is dict and "tools" in item]
+        copies = {at: dict(items[at]) for at in places if items[at].get("type") != "mcp_list_tools"}
+        if copies:
+            body["input"] = [copies.get(at, item) for at, item in enumerate(items)]
+        return [body, *copies.values()]
 
     def runs_on_client(self, tool: Json) -> bool:
         if tool.get("type") == "shell":
