@@ -5,8 +5,10 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
+import trustme
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.processes import serving
@@ -24,8 +26,9 @@ class Provider:
 
     key = "boundedrun"
 
-    def __init__(self, process: Process) -> None:
-        self.pid, self.url = process
+    def __init__(self, process: Process, ca_file: Path | None = None) -> None:
+        self.pid, self.ca_file = process.pid, ca_file
+        self.url = process.url.replace("http:", "https:") if ca_file else process.url
         self.web = httpx.Client(base_url=self.url, trust_env=False, verify=False, timeout=60)
 
     def bill(self, key: str = key) -> Counter[str]:
@@ -37,7 +40,11 @@ class Stage(Lab):
 
     def standard_ladder(self, **roles: list[dict]) -> None:
         limits = {"requestsPerMinute": 10_000_000, "tokensPerMinute": 10**12, "concurrentRequests": 100_000}
-        providers = [self.provider(limits=limits), self.provider("chat", protocols=["chat"], limits=limits)]
+        fields = {"limits": limits}
+        if self.sim.ca_file:
+            self.secret("mock-ca", pem=self.sim.ca_file.read_text())
+            fields["caSecretRef"] = {"name": "mock-ca", "key": "pem"}
+        providers = [self.provider(**fields), self.provider("chat", protocols=["chat"], **fields)]
         standard = {model: [rung(model)] for model in MODELS} | {"translated": [rung("instant", "chat")]}
         self.ladder(providers=providers, **standard | roles)
 
@@ -90,13 +97,25 @@ def rung(model: str, provider: str = "sim", **fields) -> dict:
 
 
 @contextmanager
-def stage(gateways: int = 1, *, history: bool = True) -> Iterator[Stage]:
+def _mock(folder: Path, tls: bool) -> Iterator[Provider]:
+    argv, ca_file = [sys.executable, "-m", "benchmarks.servers.mock", "{port}"], None
+    if tls:
+        authority, ca_file, pem = trustme.CA(), folder / "mock-ca.pem", folder / "mock.pem"
+        authority.cert_pem.write_to_path(ca_file)
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+        argv.append(pem)
+    with serving(argv) as process:
+        yield Provider(process, ca_file)
+
+
+@contextmanager
+def stage(gateways: int = 1, *, history: bool = True, tls: bool = False) -> Iterator[Stage]:
     with (
-        serving([sys.executable, "-m", "benchmarks.servers.mock", "{port}"]) as mock,
         tempfile.TemporaryDirectory(prefix="boundedrun-bench-") as root,
+        _mock(Path(root), tls) as mock,
         Cluster(root, gateways, history=history) as cluster,
     ):
-        ready = Stage(cluster, Provider(mock))
+        ready = Stage(cluster, mock)
         with ready.web, ready.sim.web:
             ready.standard_ladder()
             yield ready

@@ -14,9 +14,10 @@ from boundedrun.fleet.live_ladders import Fleet
 from boundedrun.gateway import inbound, summary
 from boundedrun.gateway.call.breaker import Breaker
 from boundedrun.gateway.http.certificate import Certificate
+from boundedrun.gateway.http.provider_client import provider_client
 from boundedrun.gateway.http.server import Server
 from boundedrun.gateway.limits.cache import Cache
-from boundedrun.gateway.limits.memory import DEFAULT_LIMIT, Memory
+from boundedrun.gateway.limits.memory import DEFAULT_LIMIT, Memory, reuse_freed_pages
 from boundedrun.gateway.limits.paused_calls import PausedCalls
 from boundedrun.gateway.limits.throttle import Throttles
 from boundedrun.gateway.observability.telemetry import Telemetry
@@ -46,15 +47,6 @@ class Settings(service.Settings):
     """The container's limit, in bytes."""
 
 
-def _provider_client(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
-    # aiohttp would read half a megabyte ahead for each answer, which no reservation counts.
-    client = aiohttp.ClientSession(
-        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), read_bufsize=32_768
-    )
-    client._retry_connection = False  # aiohttp would send some requests again, uncounted
-    return client
-
-
 def _tls(settings: Settings, tasks: Tasks) -> ssl.SSLContext | None:
     if not settings.tls_cert:
         return None
@@ -70,6 +62,7 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
     health, throttles = RungHealth(fleet, tasks), Throttles(fleet, records, replica, tasks)
     health.on_rest = throttles.evict
     memory = Memory(int(settings.memory_limit), has_history=settings.history == "true")
+    reuse_freed_pages(int(settings.memory_limit))
     telemetry = Telemetry(fleet.has_namespace)
     breaker, cache = Breaker(health, telemetry, tasks), Cache(memory.cache_bytes)
     recorder = Recorder(kube, telemetry.registry, memory.record_bytes) if memory.record_bytes else None
@@ -123,8 +116,8 @@ async def main(settings: Settings) -> None:
     async with (
         Kube.connect() as kube,
         # Servers drop idle connections after as little as 5 s.
-        _provider_client(aiohttp.TCPConnector(limit=0, keepalive_timeout=4)) as pooled,
-        _provider_client(aiohttp.TCPConnector(limit=0, force_close=True)) as unpooled,
+        provider_client(keepalive_timeout=4) as pooled,
+        provider_client(force_close=True) as unpooled,
     ):
         try:
             await _serve(settings, kube, [pooled, unpooled], tasks)

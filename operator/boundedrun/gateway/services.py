@@ -8,6 +8,7 @@ from aiohttp import web
 from boundedrun.fleet.health import RungHealth
 from boundedrun.fleet.live_ladders import Fleet
 from boundedrun.gateway.call.breaker import Breaker
+from boundedrun.gateway.call.gathering import Gathering
 from boundedrun.gateway.call.pdf_reader import PdfReader
 from boundedrun.gateway.limits.cache import Cache
 from boundedrun.gateway.limits.paused_calls import PausedCalls
@@ -33,6 +34,7 @@ class Services:
     unpooled_client: aiohttp.ClientSession
     """Opens a new connection for each request."""
     pdf_reader: PdfReader = field(default_factory=PdfReader, init=False)
+    gathering: Gathering = field(default_factory=Gathering, init=False)
 
     def refuse(self, refusal: Refusal, protocol: Protocol, user_agent: str = "") -> web.Response:
         self.telemetry.refusals.labels(refusal.reason).inc()

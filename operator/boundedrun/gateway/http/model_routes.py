@@ -5,7 +5,6 @@ from functools import partial
 
 from aiohttp import web
 
-from boundedrun.api.run import BoundedRun
 from boundedrun.core.start import pause
 from boundedrun.fleet.live_ladders import LiveLadder
 from boundedrun.fleet.rungs import LiveRung
@@ -23,7 +22,7 @@ from boundedrun.providers.backends.failures import complaint_in
 from boundedrun.providers.call import Call
 from boundedrun.providers.jsonio.lenient import Json, parsed
 from boundedrun.providers.protocols import Protocol
-from boundedrun.providers.request import BadRequest, Request, read_request
+from boundedrun.providers.request import BadRequest, Request, read_next_request
 
 
 async def call_model(
@@ -78,7 +77,7 @@ async def count_tokens(
     services: Services, protocol: Protocol, caller: Caller, body: bytes, in_path: Json | None = None
 ) -> web.StreamResponse:
     """The serving rung's own count where it offers one, else an estimate. Both are free."""
-    read = await _final_refusal(caller) or _read(services, caller.run, protocol, body, in_path)
+    read = await _final_refusal(caller) or _read(services, caller, protocol, body, in_path)
     if isinstance(read, Refusal):
         return services.refuse(read, protocol)
     (request, role), ladder = read, services.fleet.ladder_for(caller.run)
@@ -95,7 +94,7 @@ async def count_tokens(
 async def _serve(
     services: Services, protocol: Protocol, caller: Caller, body: bytes, in_path: Json | None
 ) -> web.StreamResponse | Refusal:
-    read = await _final_refusal(caller) or _read(services, caller.run, protocol, body, in_path)
+    read = await _final_refusal(caller) or _read(services, caller, protocol, body, in_path)
     del body
     if isinstance(read, Refusal):
         return read
@@ -131,14 +130,18 @@ async def _route(services: Services, caller: Caller, request: Request) -> web.St
 
 
 def _read(
-    services: Services, run: BoundedRun, protocol: Protocol, body: bytes, in_path: Json | None
+    services: Services, caller: Caller, protocol: Protocol, body: bytes, in_path: Json | None
 ) -> tuple[Request, str] | Refusal:
     """The request, and its role."""
+    reservation = caller.reservation
+    assert reservation
     try:
-        request = read_request(protocol, body, in_path)
+        request, head = read_next_request(protocol, body, in_path, reservation.known_conversations())
     except BadRequest as error:
         return refusals.invalid(str(error), code=error.code)
-    role = role_of(services, run, request.role)
+    if head and head.beginning:
+        reservation.keep_conversation(head.beginning, head.earlier, len(body))
+    role = role_of(services, caller.run, request.role)
     return role if isinstance(role, Refusal) else (request, role)
 
 

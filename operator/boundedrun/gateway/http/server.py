@@ -113,6 +113,7 @@ class Server:
         """Counts the buffers of streams whose clients have fallen behind, and cuts those with no room."""
         while True:
             await asyncio.sleep(0.1)
+            self._memory.conversations.forget_idle(time.monotonic())
             self._memory.trim()
             for inbound in self.in_progress:
                 http = inbound.http

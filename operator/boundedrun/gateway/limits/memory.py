@@ -17,6 +17,8 @@ from aiohttp import web
 
 from boundedrun.api.fields import Json
 from boundedrun.gateway import refusals
+from boundedrun.gateway.limits.conversations import Conversations
+from boundedrun.providers.beginning import Beginning
 
 MIB = 1024 * 1024
 DEFAULT_LIMIT = 1024 * MIB
@@ -42,6 +44,8 @@ _CHUNK_BYTES = 48
 _SESSION_BYTES = 64 * 1024
 _COPIES = 6
 """As received, parsed, written out, translated, sent, and encrypted."""
+_PASSING_COPIES = 2
+"""A conversation that is kept for its next turn is not kept as it was sent or encrypted."""
 _WIDE_COPIES = 10
 """One emoji makes Python store its whole string at four bytes a character."""
 _MARK_BYTES = {b"{": 250, b"[": 100, b",": 64, b":": 100}
@@ -53,8 +57,17 @@ _BACKLOG_BYTES = 3 * MIB // 2
 """The full buffers on both sides of a stream whose client has stopped reading."""
 _WAITING_ANSWER_BYTES = _BACKLOG_BYTES // 2
 
+# Only glibc has these, and only glibc needs them.
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
-"""Only glibc has it, and only glibc needs it."""
+_mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def reuse_freed_pages(limit: int) -> None:
+    """glibc would give a large body's pages back after each call, and fault them in again for the next."""
+    kept = min(limit, DEFAULT_LIMIT) // 16
+    _mallopt(_M_TRIM_THRESHOLD, kept)
+    _mallopt(_M_MMAP_THRESHOLD, kept // 2)
 
 
 @dataclass(slots=True)
@@ -100,6 +113,8 @@ class Memory:
         self.largest_request = self.capacity * _REQUEST_SHARE // (_REQUEST_SHARE + 1)
         self.largest_call = self.capacity * _ANSWER_SHARE // (_ANSWER_SHARE + 1)
         self.used = 0
+        self.conversations = Conversations(self.capacity // 3)
+        """They are not in `used`, since they make way for whatever is."""
         self.large_answers: dict[str, Reservation] = {}
         """For each run, the call whose answer gets the full share."""
         self._freed_since_trim = 0
@@ -115,7 +130,13 @@ class Memory:
             return False
         self._by_run[run_uid] += size
         self.used += size
+        self.make_way()
         return True
+
+    def make_way(self) -> None:
+        if self.used + self.conversations.size > self.capacity:
+            self._freed_since_trim += self.used + self.conversations.size - self.capacity
+            self.conversations.shrink_to(self.capacity - self.used)
 
     def give_back(self, run_uid: str, size: int) -> None:
         self.used -= size
@@ -147,6 +168,7 @@ class Memory:
         self._sessions[run_uid] = size
         self._session_bytes += growth
         self.used += growth
+        self.make_way()
 
 
 class Reservation:
@@ -177,6 +199,14 @@ class Reservation:
         raise refusals.unavailable(
             "Overloaded", "the gateway has no memory free for this request", retry_after
         )
+
+    def known_conversations(self) -> list[Beginning]:
+        return self._memory.conversations.of(self._run_uid)
+
+    def keep_conversation(self, beginning: Beginning, replaces: Beginning | None, body_size: int) -> None:
+        size = self.request_bytes - body_size * _PASSING_COPIES
+        self._memory.conversations.keep(self._run_uid, beginning, size, replaces)
+        self._memory.make_way()
 
     def free_request(self) -> None:
         """For when the body has been dropped in all its forms, and only the connections are left."""
