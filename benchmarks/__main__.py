@@ -31,6 +31,7 @@ SECTIONS += (
     "burst",
     "runs",
     "external",
+    "active",
     "finished",
     "waiting",
     "batches",

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 import yaml
-from support.console import console
 
 from boundedrun.kube.resources import HISTORY_API_SERVICE
 from node.rig import Tenant, call, inside, script
 from support.cluster import eventually, manifest
+from support.console import console
 from support.lab import SYSTEM, chat_body, sh
 from support.users import RBAC
 

@@ -32,6 +32,8 @@ class Grant(Model):
     """The number of the last batch of provenance that its holder added, so that none is added twice."""
     waiting: Line | None = None
     """Why the holder's calls wait, if they do."""
+    unhurried: bool | None = None
+    """True while the fleet is so large that `used` is written less often than every 2 s."""
 
 
 class Ledger(Model):

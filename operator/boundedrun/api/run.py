@@ -16,6 +16,9 @@ from boundedrun.api.spending import MAX_BUDGET_CHANGES, BudgetChange
 ACKNOWLEDGED = f"{GROUP}/acknowledged"
 """The annotation that clears an exhausted run's alert. Any value will do; a resume removes it."""
 
+WATCHED_UNTIL = f"{GROUP}/watched-until"
+"""The annotation with a time until which the run's spend is written promptly, however large the fleet."""
+
 ABSENT = "absent"
 """In place of the digest of a protected path that does not exist."""
 

@@ -81,7 +81,9 @@ async def _operate(settings: Settings, kube: Kube, prober: Prober, tasks: Tasks)
     reconciler = partial(RunReconciler, kube, jobs, gate, gateways, outbox, expiry, families)
     runs = RunIndex(queue, metrics, books, families, reconciler)
     metrics.runs, runs.on_waiting = runs.__iter__, lambda run: probes.hurry(run.spec.ladder)
-    probes.awaited_ladders = lambda: {run.spec.ladder for run in runs if run.status.waiting_since}
+    probes.awaited_ladders = lambda: {
+        run.spec.ladder for run in runs.waiting.values() if run.status.waiting_since
+    }
     if recorder := Recorder(kube, metrics.registry, tasks) if settings.history == "true" else None:
         runs.on_event = recorder.runs.see
         jobs.tell_of_pods(recorder.logs.see)

@@ -60,9 +60,11 @@ class Tasks:
         await asyncio.gather(*self._running, return_exceptions=True)
 
 
-async def nap(wake: asyncio.Event, seconds: float | None) -> None:
-    """Sleeps until the time is up or `wake` is set, and clears it."""
+async def nap(wake: asyncio.Event, seconds: float | None) -> bool:
+    """Sleeps until the time is up or `wake` is set, clears it, and says whether it was set."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await wake.wait()
+    was_woken = wake.is_set()
     wake.clear()
+    return was_woken

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from abc import ABC, abstractmethod
 
 from boundedrun.api.fields import Json
@@ -9,9 +10,10 @@ from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.list_watch import BlockingListWatch
 from boundedrun.cli.errors import Failure
+from boundedrun.core.budget import write_pace
 from boundedrun.kube.errors import ApiError
 from boundedrun.kube.informer import Informer, key_of
-from boundedrun.kube.resources import RUNS, Resource
+from boundedrun.kube.resources import MERGE, RUNS, Resource
 
 _GIVE_UP_SECONDS = 300
 
@@ -65,9 +67,15 @@ class ObjectWatch(ABC):
 
 class Watch(ObjectWatch):
     def __init__(self, cluster: Cluster, name: str) -> None:
-        raw = runs.fetch(cluster, name)
+        raw, self._cluster, self._may_annotate = runs.fetch(cluster, name), cluster, True
         self._take(raw)
         super().__init__(cluster, RUNS, raw)
 
     def _take(self, raw: Json) -> None:
         self.run = runs.parse(raw)
+        if self._may_annotate and (annotations := write_pace.to_watch(self.run, time.time())):
+            change = {"metadata": {"annotations": annotations}}
+            try:
+                self._cluster.write("PATCH", self._cluster.runs(self.run.metadata.name), change, MERGE)
+            except ApiError as error:  # Someone who may only read the run sees it at the fleet's pace.
+                self._may_annotate = error.transient

@@ -38,15 +38,14 @@ class Cleanup:
 
     async def _after_dead_replicas(self) -> None:
         records = self._records.all(Shares)
-        grants = [(grant, run.metadata.uid) for run in self._runs for grant in run.status.ledger.grants]
-        holders = {grant.replica for grant, _ in grants}
+        holders = set(self._runs.grants.replicas)
         holders.update(name for record in records for name in record.value.replicas)
         found = await self._kube.list(LEASES, self._namespace, labelSelector=GATEWAY_LABEL)
         leases = {lease["metadata"]["name"]: lease["metadata"]["resourceVersion"] for lease in found}
         silences = self._silence.observe(dict.fromkeys(holders) | leases, time.monotonic())
 
         dead = {name for name, seconds in silences.items() if seconds >= DEAD_AFTER_SECONDS}
-        self._gateways.see_dead(dead, {grant.id: uid for grant, uid in grants if grant.replica in dead})
+        self._gateways.see_dead(dead, self._runs.grants.held_by(dead))
         if not dead:
             return
         for record in records:

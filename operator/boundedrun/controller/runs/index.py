@@ -1,6 +1,7 @@
 """The runs that the operator is working on, as kopf reports them."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf
@@ -12,9 +13,11 @@ from boundedrun.api.run import BoundedRun
 from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.controller.metrics import Metrics
 from boundedrun.controller.runs.children import Families
+from boundedrun.controller.runs.grant_index import GrantIndex
 from boundedrun.controller.runs.reconciler import RunReconciler
 from boundedrun.controller.workqueue import Item, WorkQueue
 from boundedrun.core.accounts import owners
+from boundedrun.core.run import phases, spend_only
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,10 @@ class RunIndex:
         self._queue, self._metrics, self._books, self._new = queue, metrics, books, new
         self._families = families
         self._reconcilers: dict[str, RunReconciler] = {}
+        self._fingerprints: dict[str, int] = {}
+        self.waiting: dict[str, BoundedRun] = {}
+        """The runs that wait for a ladder, or for room to extend."""
+        self.grants = GrantIndex()
 
     def __contains__(self, uid: str) -> bool:
         return uid in self._reconcilers
@@ -55,7 +62,9 @@ class RunIndex:
             return
         self._books.see(reconciler.document)
         self._families.see(reconciler.run)
-        self._queue.add(uid, Item(name, partial(self._pass, uid, reconciler), reconciler.priority))
+        self._file(reconciler.run)
+        if not self._is_only_spend(raw, reconciler.run):
+            self._queue.add(uid, Item(name, partial(self._pass, uid, reconciler), reconciler.priority))
         if gone:
             self._families.see_deleted(reconciler.run)
             self._books.forget(uid, is_deleted=True)
@@ -67,7 +76,28 @@ class RunIndex:
         self._retire(uid)
         self._metrics.forget(uid)
 
+    def _file(self, run: BoundedRun) -> None:
+        """Keeps the lists that the loops read, so that they cost nothing for a run that needs nothing."""
+        uid, status = run.metadata.uid, run.status
+        self.grants.see(uid, status.ledger.grants)
+        if (
+            status.waiting_since
+            or (status.over_quota and not status.queued_since)
+            or phases.awaits_admission(run)
+        ):
+            self.waiting[uid] = run
+        else:
+            self.waiting.pop(uid, None)
+
+    def _is_only_spend(self, raw: Json, run: BoundedRun) -> bool:
+        uid = run.metadata.uid
+        before, self._fingerprints[uid] = self._fingerprints.get(uid), spend_only.fingerprint(raw)
+        return before == self._fingerprints[uid] and spend_only.is_far_from_its_limits(run, time.time())
+
     def _retire(self, uid: str) -> None:
+        self._fingerprints.pop(uid, None)
+        self.waiting.pop(uid, None)
+        self.grants.see(uid, [])
         if reconciler := self._reconcilers.pop(uid, None):
             self._families.forget(reconciler.document.raw)
         self._books.forget(uid)

@@ -12,7 +12,6 @@ from boundedrun.controller.workqueue import WorkQueue
 from boundedrun.core import conditions
 from boundedrun.core.routing.gate import NotAdmitted
 from boundedrun.core.routing.independence import change_of
-from boundedrun.core.run import phases
 from boundedrun.kube.documents import Unreadable
 from boundedrun.runtime.tasks import nap
 
@@ -26,12 +25,7 @@ async def keep(runs: RunIndex, gate: Gate, queue: WorkQueue, ladders_changed: as
     while True:
         await nap(ladders_changed, _LOOK_EVERY_SECONDS)
         forecast = _Forecast(gate, time.time())
-        waiting = [
-            run
-            for run in runs
-            if (run.status.over_quota and not run.status.queued_since) or phases.awaits_admission(run)
-        ]
-        for run in waiting:
+        for run in runs.waiting.values():
             try:
                 has_changed = forecast.differs(run)
             except Unreadable:

@@ -54,6 +54,12 @@ class Journal:
         tally.translated_calls += translated
         return tally
 
+    @property
+    def has_news(self) -> bool:
+        """Whether it holds more than the spend of calls that went well."""
+        has_trouble = self.evidence or self.last_error or self.refused_calls or any(self.unconfirmed)
+        return bool(has_trouble or self.rung_changes)
+
     def add_to(self, run: BoundedRun) -> None:
         status, record = run.status, run.status.provenance
         for who, tally in self.totals.items():

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import secrets
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any, NamedTuple
 
 from boundedrun.api.run import BoundedRun
+from boundedrun.core.budget import write_pace
 from boundedrun.core.budget.amount import NOTHING, Amount
 from boundedrun.core.budget.local_ledger import Ask, Hold, LocalLedger, Short
 from boundedrun.core.run.journal import Journal
@@ -19,7 +21,7 @@ from boundedrun.runtime.tasks import Tasks, nap
 
 log = logging.getLogger(__name__)
 
-FLUSH_SECONDS = 2
+FLUSH_SECONDS = write_pace.QUICKEST_SECONDS
 IDLE_SECONDS = 30
 WAIT_SECONDS = 120
 OUTAGE_PATIENCE_SECONDS = 30
@@ -46,7 +48,9 @@ class _Report(NamedTuple):
 
 
 class LedgerWriter:
-    def __init__(self, document: Document[BoundedRun], replica: str, tasks: Tasks) -> None:
+    def __init__(
+        self, document: Document[BoundedRun], replica: str, tasks: Tasks, spending_runs: Sized = ()
+    ) -> None:
         self.local_ledger = LocalLedger(replica, secrets.token_hex(6))
         self._journal = Journal()
         self._document, self._tasks = document, tasks
@@ -58,7 +62,9 @@ class LedgerWriter:
         self._wake = asyncio.Event()
         self._writer: asyncio.Task[None] | None = None
         self._finishing = self._is_closing = False
-        self.used_at = _now()
+        self._spending_runs = spending_runs
+        self._pace: float = FLUSH_SECONDS
+        self.used_at = self._written_at = _now()
 
     @property
     def journal(self) -> Journal:
@@ -88,6 +94,7 @@ class LedgerWriter:
     def see(self, run: BoundedRun) -> None:
         start, was_finishing = run.status.start, self._finishing
         self.local_ledger.see(run.status.ledger)
+        self._pace = write_pace.seconds_between(run, len(self._spending_runs), time.time())
         # Once no more calls are expected, the grant should go back.
         self._finishing = self._is_closing or start is None or bool(start.exited_at or start.hit)
         if self._finishing and not was_finishing and self.has_unwritten:
@@ -157,7 +164,8 @@ class LedgerWriter:
     def _may_close(self) -> bool:
         if self._waiters or self.local_ledger.held != NOTHING:
             return False
-        return self._finishing or self.local_ledger.others_wait or _now() - self.used_at > IDLE_SECONDS
+        is_idle = _now() - self.used_at > max(IDLE_SECONDS, 2 * self._pace)
+        return self._finishing or self.local_ledger.others_wait or is_idle
 
     def write_now(self) -> None:
         self._wake.set()
@@ -173,12 +181,18 @@ class LedgerWriter:
     async def _write_until_closed(self) -> None:
         try:
             while self._owes_ledger() or self._facts or self._listeners:
-                await nap(self._wake, FLUSH_SECONDS)
+                if not (await nap(self._wake, FLUSH_SECONDS) or self._is_due()):
+                    continue
                 await asyncio.sleep(_BETWEEN_WRITES_SECONDS if await self._write() else FLUSH_SECONDS / 2)
         except Gone:
             self._refuse(self._listeners, refusals.unauthorized, 0)
         finally:
             self._writer = None
+
+    def _is_due(self) -> bool:
+        """Spend alone waits for the fleet's pace. Anything else that status should say goes now."""
+        has_more = self._facts or self._waiters or self._report or self._journal.has_news or self._may_close()
+        return bool(has_more) or _now() - self._written_at + FLUSH_SECONDS > self._pace
 
     async def _write(self) -> bool:
         facts, listeners = dict(self._facts), list(self._listeners)
@@ -190,7 +204,7 @@ class LedgerWriter:
             self._refuse(listeners, refusals.ledger_away, OUTAGE_PATIENCE_SECONDS)
             return False
         self.local_ledger.confirm()
-        self._report = None
+        self._report, self._written_at = None, _now()
         self._facts = {key: fact for key, fact in self._facts.items() if facts.get(key) is not fact}
         for listener in listeners:
             self._listeners.remove(listener)
@@ -211,6 +225,7 @@ class LedgerWriter:
         closing = self._may_close()
         wanted = (plan for plan in plans if isinstance(plan, Hold))
         grant = local_ledger.propose(ledger, wanted, _now(), spare=not (closing or self._finishing))
+        grant.unhurried = self._pace > FLUSH_SECONDS or None
 
         if self._report is None and self._journal:
             self._reports += 1

@@ -1,6 +1,6 @@
 """What one replica holds for one run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 
 from boundedrun.api.run import BoundedRun, Start
 from boundedrun.core.ratelimit.token_bucket import Bucket
@@ -25,10 +25,11 @@ class Session:
         replica: str,
         records: Records,
         tasks: Tasks,
+        spending_runs: Sized,
         on_change: Callable[["Session"], None],
     ) -> None:
         self.document = document
-        self.ledger = LedgerWriter(document, replica, tasks)
+        self.ledger = LedgerWriter(document, replica, tasks, spending_runs)
         self.claims = Claims(document, records.change_of(document.value), replica)
         self.hints = Hints()
         self.start_state = StartState(document.value, self.ledger)

@@ -70,6 +70,8 @@ class Sessions:
         """When the last call began that gave up waiting for its token to be checked."""
         self._exited: set[str] = set()
         """The runs whose agent has exited, and whose outcome waits for every replica's report."""
+        self._spending: set[str] = set()
+        """The runs of which any replica holds a grant."""
         self._by_uid: dict[str, Session] = {}
         self._reads: dict[Bearer, asyncio.Task[None]] = {}
         self._waiting: Counter[Bearer] = Counter()
@@ -165,7 +167,7 @@ class Sessions:
         else:
             document = run_status(self.kube, raw)
             self._by_uid[bearer.uid] = Session(
-                document, self._replica, self._records, self._tasks, self._on_change
+                document, self._replica, self._records, self._tasks, self._spending, self._on_change
             )
             self._memory.count_session(bearer.uid, raw)
         self._note_missed(bearer, missed_at)
@@ -193,6 +195,10 @@ class Sessions:
 
     def _on_run(self, raw: Json, gone: bool) -> None:
         uid, start = raw["metadata"]["uid"], raw.get("status", {}).get("start", {})
+        if not gone and raw.get("status", {}).get("ledger", {}).get("grants"):
+            self._spending.add(uid)
+        else:
+            self._spending.discard(uid)
         if not gone and "exitedAt" in start and "outcome" not in start:
             self._exited.add(uid)
             self._on_exit()
