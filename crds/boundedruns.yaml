@@ -1281,6 +1281,10 @@ spec:
                           maxLength: 330
                           type: string
                           description: Why the holder's calls wait, if they do.
+                        unhurried:
+                          type: boolean
+                          description: True while the fleet is so large that `used` is written less often than every
+                            2 s.
                       required:
                       - id
                       - replica
