@@ -21,15 +21,15 @@ _SUBRESOURCES = "/spec/versions/0/subresources"
 def measure(quick: bool) -> dict:
     count, rounds = (1000, 7) if quick else (10_000, 21)
     with stage() as ready:
-        original = _finished_run(ready)
+        original = finished_run(ready)
         before = _look(ready, rounds)
-        _copy(ready, original, count)
-        _until_counted(ready, count + 1)
+        copy(ready, original, count)
+        until_counted(ready, count + 1)
         grown = megabytes(ready.pid("operator"), peak=True)
 
         writes, began = ready.writes(), time.monotonic()
         ready.cluster.kill(ready.cluster.operator, signal.SIGTERM)
-        _until_counted(ready, count + 1)
+        until_counted(ready, count + 1)
         restart = {"seconds": time.monotonic() - began, "writes": ready.writes() - writes}
         del restart["writes"]["leases"]
         after = _look(ready, rounds)
@@ -37,7 +37,7 @@ def measure(quick: bool) -> dict:
     return {"count": count, "before": before, "after": after, "restart": restart}
 
 
-def _finished_run(stage: Stage) -> dict:
+def finished_run(stage: Stage) -> dict:
     run = stage.idle("original")
     run.chat(model="instant").raise_for_status()
     run.checkpoint(step=1, done=["everything"]).raise_for_status()
@@ -46,7 +46,7 @@ def _finished_run(stage: Stage) -> dict:
     return run.get()
 
 
-def _copy(stage: Stage, original: dict, count: int) -> None:
+def copy(stage: Stage, original: dict, count: int) -> None:
     """The copies ended years ago. While status is no subresource, each takes one write and never runs."""
     aged = re.sub(r'"(\d{4})(-\d\d-\d\dT)', lambda m: f'"{int(m[1]) - 4}{m[2]}', json.dumps(original))
     body = json.loads(aged)
@@ -74,7 +74,7 @@ def _copy(stage: Stage, original: dict, count: int) -> None:
     eventually(lambda: not keeps_status())
 
 
-def _until_counted(stage: Stage, count: int) -> None:
+def until_counted(stage: Stage, count: int) -> None:
     cluster = stage.cluster
     eventually(
         lambda: cluster.metrics(cluster.operator.url).total("boundedrun_runs", phase="Succeeded") == count,

@@ -1,5 +1,7 @@
 """`boundedrun ui --local`."""
 
+import sys
+
 import pytest
 
 from support.cluster import eventually
@@ -22,10 +24,12 @@ with Run() as run:
 def test_a_local_run_that_is_extended_goes_on_while_the_console_is_open(cli, shut_down, sim, monkeypatch):
     monkeypatch.delenv("BOUNDEDRUN_HISTORY")
     flags = ["-f", "ladder.yaml", "--key", "cloud=MY_KEY", "--role", "writer", "--cost", "1", "--calls", "1"]
-    cli("run", "twice", "--local", *flags, "--", "python", "-c", ASKS_TWICE, code=3)
+    first = cli("run", "twice", "--local", *flags, "--", sys.executable, "-c", ASKS_TWICE, code=3)
+    assert "CallsExhausted" in first.stderr, first.output
 
     with console("ui", "--local") as ui:
-        eventually(lambda: "This machine" in (page := ui.read()) and "Out of calls" in page)
+        eventually(lambda: "twice" in ui.read("runs"))
+        assert "This machine" in ui.read() and "Out of calls" in ui.read()
         assert "twice extended" in ui.press("runs/default/twice/extend", calls="1")
 
         eventually(lambda: "Succeeded" in ui.read("runs/default/twice"))
