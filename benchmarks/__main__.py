@@ -39,6 +39,7 @@ SECTIONS += (
     "recording",
     "history",
 )
+SECTIONS += ("console",)
 RESULTS = ROOT / "benchmarks" / "results"
 TABLES = ROOT / "benchmarks" / "README.md"
 SPEED_PAGE = ROOT / "docs" / "reference" / "performance.md"
