@@ -9,7 +9,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
@@ -38,7 +38,23 @@ def _processes() -> Iterator[tuple[int, int, list[bytes]]]:
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # It has ended, or is another user's.
             parent = int((folder / "stat").read_bytes().rpartition(b")")[2].split()[1])
-            yield int(folder.name), parent, (folder / "environ").read_bytes().split(b"\0")
+            with _as_owner_of(folder):
+                environment = (folder / "environ").read_bytes()
+            yield int(folder.name), parent, environment.split(b"\0")
+
+
+@contextmanager
+def _as_owner_of(folder: Path) -> Iterator[None]:
+    """Root in a container may signal another user's process, but only that user may read its variables."""
+    owner, user, group = folder.stat(), os.geteuid(), os.getegid()
+    try:
+        if user == 0 and owner.st_uid != 0:
+            os.setegid(owner.st_gid)
+            os.seteuid(owner.st_uid)
+        yield
+    finally:
+        os.seteuid(user)
+        os.setegid(group)
 
 
 def _send(number: signal.Signals, job: str) -> int:

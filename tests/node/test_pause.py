@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from node.rig import inside
+from node.rig import IMAGE, inside
 from support.cluster import eventually
 from support.held_calls import extend, paused
 from support.lab import AGENTS, Lab
@@ -27,10 +27,10 @@ def test_scripts_with_short_timeouts_go_on_from_the_call_that_waited(cluster, si
     frozen = [lab.run(plain(3, "deadline", 5), "frozen", freeze=True, **budget)]
     with Lab(cluster, sim) as baseline:
         cluster.namespace(baseline.namespace, "baseline")
-        as_root = {"image": lab.manifest([])["spec"]["template"]["spec"]["containers"][0]["image"]}
-        as_root["securityContext"] = {"runAsUser": 0}
-        command, ladder = plain(3, "deadline", 5), lab.ladder_name
-        frozen.append(baseline.run(command, "root", container=as_root, ladder=ladder, freeze=True, **budget))
+        fields = budget | {"ladder": lab.ladder_name, "freeze": True}
+        for name, context in (("root", {"runAsUser": 0}), ("image-user", {})):
+            main = {"image": IMAGE, "securityContext": context}
+            frozen.append(baseline.run(plain(3, "deadline", 5), name, container=main, **fields))
 
         for run in runs + frozen:
             paused(run)
@@ -45,4 +45,4 @@ def test_scripts_with_short_timeouts_go_on_from_the_call_that_waited(cluster, si
         for run in runs + frozen:
             status = run.ended()
             assert (status["phase"], status["start"]["number"]) == ("Succeeded", 1), run.name
-    assert sim.bill().calls == 12
+    assert sim.bill().calls == 15

@@ -77,7 +77,9 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
             tasks.spawn(summary.summarize(services, session, conversation, replica))
 
     heartbeat = Heartbeat(kube, settings.namespace, replica)
-    sessions = Sessions(kube, records, tasks, memory, replica, on_change, heartbeat.beat_now)
+    sessions = Sessions(
+        kube, records, tasks, memory, replica, on_change, heartbeat.beat_now, services.paused_calls.wake
+    )
     server = Server(services, sessions, memory)
     informers = [records.informer, *fleet.informers, sessions.informer]
     if not await tasks.unless_stopped(tasks.follow(informers)):

@@ -45,6 +45,7 @@ class Document(ABC, Generic[T]):
     def __init__(self, kube: Kube, resource: Resource, raw: Json, model: type[T]) -> None:
         self.raw = raw
         self.is_gone = False
+        """Set by whoever follows the object, once it is deleted or can no longer be read."""
         self.on_change: Callable[[], None] = lambda: None
         self._kube, self._resource, self._model = kube, resource, model
         self._value: T | None = None
@@ -62,11 +63,6 @@ class Document(ABC, Generic[T]):
         if "resourceVersion" not in self.raw["metadata"] or is_newer(raw, self.raw):
             raw["metadata"].pop("managedFields", None)
             self._adopt(raw)
-
-    def withdraw(self) -> None:
-        """For an object that was deleted, or that is followed no longer."""
-        self.is_gone = True
-        self.on_change()
 
     async def update(self, change: Callable[[T], R], *, fresh: bool = False) -> R:
         """Lets `change` edit a draft, and stores it if the object is still as the draft began.

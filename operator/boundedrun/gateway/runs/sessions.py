@@ -61,10 +61,11 @@ class Sessions:
         replica: str,
         on_change: Callable[[Session], None],
         on_exit: Callable[[], None],
+        on_forget: Callable[[str], None],
     ) -> None:
         self.informer = Informer(kube, RUNS, self._on_run, slim=_slim)
         self.kube, self._records, self._tasks, self._replica = kube, records, tasks, replica
-        self._on_change, self._on_exit = on_change, on_exit
+        self._on_change, self._on_exit, self._on_forget = on_change, on_exit, on_forget
         self._memory = memory
         self._missed_at: dict[Bearer, float] = {}
         """When the last call began that gave up waiting for its token to be checked."""
@@ -127,7 +128,8 @@ class Sessions:
 
     def _forget(self, uid: str) -> None:
         if session := self._by_uid.pop(uid, None):
-            session.document.withdraw()
+            session.document.is_gone = True
+            self._on_forget(uid)
             self._memory.forget_session(uid)
 
     async def _await_read(self, bearer: Bearer, is_call: bool) -> None:
