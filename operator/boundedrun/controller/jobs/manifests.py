@@ -210,6 +210,7 @@ def _set_variables(container: Json, values: Json) -> None:
 
 def _guard(agent: Json, setup: Installation, arguments: list[str]) -> Json:
     """Runs our image, which the agent cannot have changed, as the user that the agent runs as."""
+    context = agent.get("securityContext") or {}
     guard = {
         "name": "boundedrun-protect",
         "image": setup.image,
@@ -220,7 +221,7 @@ def _guard(agent: Json, setup: Installation, arguments: list[str]) -> Json:
             "boundedrun.protect",
             *(each.replace("$", "$$") for each in arguments),
         ],
-        "securityContext": _like(agent),
+        "securityContext": _RESTRICTED | {key: context[key] for key in _WHO_RUNS if key in context},
         "resources": agent.get("resources"),
     }
     _mount_workspace(guard)
@@ -228,8 +229,8 @@ def _guard(agent: Json, setup: Installation, arguments: list[str]) -> Json:
 
 
 def _freezer(agent: Json, pod: Json, start: Start, setup: Installation) -> Json:
-    """Only the agent's own user may signal it. Where the template names none, most images run as root."""
-    context = _like(agent)
+    """It has the agent's own rights, which it needs to see its processes. With no user named, it is root."""
+    context = agent.get("securityContext") or {}
     user = (pod.get("securityContext") or {}) | context
     is_named = "runAsUser" in user or user.get("runAsNonRoot")
     return {
@@ -240,12 +241,6 @@ def _freezer(agent: Json, pod: Json, start: Start, setup: Installation) -> Json:
         "securityContext": context if is_named else context | {"runAsUser": 0},
         "resources": _FREEZER_RESOURCES,
     }
-
-
-def _like(agent: Json) -> Json:
-    """The security context of a container of ours that runs as the agent does, with no privileges."""
-    context = agent.get("securityContext") or {}
-    return _RESTRICTED | {key: context[key] for key in _WHO_RUNS if key in context}
 
 
 def _job(run: BoundedRun, name: str, template: Json, seconds: float) -> Json:
