@@ -18,6 +18,7 @@ SMALL, USUAL, LARGE = 1000, 80_000, 1_000_000
 SIZES = {SMALL: "1 kB", USUAL: "80 kB", LARGE: "1 MB"}
 _ROLES = {"paced": "writing", "translated": "translated"}
 _TURN_SECONDS = 0.15
+_LEAST_CALLS = 2
 
 
 class Case(NamedTuple):
@@ -60,15 +61,15 @@ class Team:
         return self.cpu_seconds() - before
 
     async def take_turn(self) -> int:
-        """Gives the number of calls, which is at least one for each agent."""
+        """Gives the number of calls, which is at least two for each agent."""
         until, calls = time.monotonic() + _TURN_SECONDS, 0
 
         async def work(agent: Iterator[dict | None]) -> None:
             nonlocal calls
-            for request in agent:
+            for made, request in enumerate(agent, 1):
                 await self._caller.call(request)
                 calls += 1
-                if time.monotonic() > until:
+                if made >= _LEAST_CALLS and time.monotonic() > until:
                     return
 
         await asyncio.gather(*map(work, self._agents))

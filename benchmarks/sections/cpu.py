@@ -19,7 +19,8 @@ _AT_ONCE = ("plain", "stream")
 
 def _cases(protocol: str, quick: bool) -> list[Case]:
     sizes = (SMALL, USUAL) if quick else SIZES
-    cases = [Case(protocol, size, kind) for kind in (*_AT_ONCE, "paced") for size in sizes]
+    cases = [Case(protocol, size, kind) for kind in _AT_ONCE for size in sizes]
+    cases += [Case(protocol, size, "paced") for size in sizes if size != SMALL or protocol == "chat"]
     cases += [Case(protocol, size, "cold") for size in sizes if size != SMALL]
     return cases if protocol == "chat" else [*cases, Case(protocol, USUAL, "translated")]
 
@@ -86,7 +87,7 @@ def _target(case: dict) -> str:
         return ""
     most = 1.5 if case["size"] == SMALL else 0.5
     if _ratio(case) > most and _ratio(case, "relay") > most:
-        return f"{most}: dropped"
+        return f"{most}: missed, as by the relay"
     return f"{most}: {verdict(_ratio(case), most)}"
 
 
@@ -104,7 +105,7 @@ def report(figures: dict) -> str:
     return "\n\n".join(
         [
             f"The peers are {_versions()}. {AGENTS} agents call at once. An empty cell is a call that the "
-            "peer does not serve from Rust. A target is dropped where the bare relay misses it too.",
+            "peer does not serve from Rust. We drop a target that even the bare relay misses.",
             table(head, map(row, figures["cases"])),
             f"The ledger, the log and the provider's bill agreed on all {figures['calls']:,} calls.",
         ]

@@ -104,6 +104,21 @@ def test_heavy_runs_are_refused_and_a_light_one_is_served(small, shape):
     assert served_by(heavy[0].chat(**SHAPES[shape])) == "big"
 
 
+def test_conversations_that_are_kept_for_their_next_turn_leave_room_for_calls(small):
+    small.ladder(worker=["big"])
+    runs = start(small, 3)
+    for n, run in itertools.product(range(20), runs):
+        dense = {"role": "user", "content": f"{n} " + "word " * 100_000, "padding": [{"a": [1000]}] * 5000}
+        turns = [{"role": role, "content": f"{n}"} for role in ("user", "assistant", "user")]
+        assert served_by(run.chat(messages=[dense, *turns])) == "big"
+        small.sim.requests.clear()
+    small.sim.model("big", latency=1)
+
+    answers = flood(runs, PATHS["chat"], chat_body(**SHAPES["wide text"]), 30)
+
+    assert answers.pop((200, None)) >= 3 and answers.keys() <= RETRYABLE
+
+
 def test_a_body_that_could_never_fit_is_refused_for_good(small):
     small.ladder(worker=["big"])
     answer = small.idle().chat(padding=[{}] * 500_000)
