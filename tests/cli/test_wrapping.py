@@ -5,9 +5,11 @@ import signal
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from cli.wrapped import BOUNDEDRUN, CALL, PROMPT
+from support.cluster import eventually
 from support.terminal import Terminal
 
 slow = pytest.mark.slow
@@ -31,15 +33,17 @@ def test_the_command_has_the_terminal_with_its_keys_its_size_and_ctrl_c(wrap, wr
 
 
 @slow
-def test_ctrl_z_and_fg_work_in_a_shell_and_a_killed_command_leaves_the_terminal_usable(wrap, wrapped):
+def test_ctrl_z_and_fg_work_in_a_shell_and_a_signal_is_reported_as_an_exit_code(wrap, wrapped):
     line = " ".join(map(str, (*BOUNDEDRUN, *wrap, "--", *PROMPT)))
     with Terminal("bash", "--norc", "-i", env={"HISTFILE": "/dev/null"}) as terminal:
         terminal.type(f"{line}\n")
         terminal.expect("<ready")
+        program = psutil.Process(terminal.process.pid).children(recursive=True)[-1]
         terminal.type("\x1a")
         terminal.expect("Stopped")
+        eventually(lambda: program.status() == psutil.STATUS_STOPPED)  # Until then it would read our keys.
         terminal.type("fg; echo code=$?; exit\n")
-        terminal.expect("prompt.py")
+        eventually(lambda: program.status() != psutil.STATUS_STOPPED)
         terminal.type("a\n")
         terminal.expect("<answered>")
         terminal.type("\x1c")
