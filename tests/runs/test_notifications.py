@@ -141,12 +141,20 @@ def test_a_message_that_is_refused_does_not_block_the_next(lab, receiver):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("url", "cause"), [("hooks.example", "does not hold an http"), (None, "has no key")])
-def test_a_secret_that_cannot_be_used_is_named_and_nothing_is_lost(lab, receiver, url, cause):
+@pytest.mark.parametrize(
+    ("key", "text", "cause"),
+    [
+        ("url", "hooks.example", "does not hold an http"),
+        ("url", None, "has no key"),
+        ("key", "whsec_abc…", "is not base64"),
+    ],
+)
+def test_a_secret_that_cannot_be_used_is_named_and_nothing_is_lost(lab, receiver, key, text, cause):
     recipient = receiver.recipient("hook")
+    recipient["signingSecretRef"] = recipient["urlSecretRef"] | {"key": "key"}
     name = recipient["urlSecretRef"]["name"]
     lab.cluster.patch(
-        "secrets", SYSTEM, name, {"data": {"url": url and base64.b64encode(url.encode()).decode()}}
+        "secrets", SYSTEM, name, {"data": {key: text and base64.b64encode(text.encode()).decode()}}
     )
     lab.ladder(worker=["big"], spec={"notify": [recipient]})
     lab.run(sh("true"))

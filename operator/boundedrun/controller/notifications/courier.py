@@ -101,7 +101,7 @@ class Courier:
             return _Failure("its signing key begins with whsec_, but the rest is not base64")
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
             return _Failure("its Secret does not hold an http:// or https:// URL")
-        except (httpx.HTTPError, TimeoutError) as error:
+        except Exception as error:  # noqa: BLE001 - No error may end this recipient's queue.
             return _Failure(f"it did not answer ({type(error).__name__})")
         if response.is_success:
             return None

@@ -18,7 +18,7 @@ from boundedrun.kube.records import Records
 log = logging.getLogger(__name__)
 
 MAX_WAITING = 500
-"""The most messages that wait for one namespace, so that one tenant cannot push out another's news."""
+"""For each namespace and recipient, so that no tenant, and no dead recipient, pushes out another's news."""
 
 _MARKS_KEPT = 4
 
@@ -33,6 +33,11 @@ class Notification(Model):
     def id(self) -> str:
         identity = f"{self.news.uid}/{self.news.mark}/{self.address}"
         return "msg_" + hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+    @property
+    def share(self) -> tuple[str, str, str]:
+        """The messages that it counts among, against `MAX_WAITING`."""
+        return self.news.namespace, self.ladder, self.address
 
     def __str__(self) -> str:
         return f"{self.news.event} of {self.news.namespace}/{self.news.name}, for {self.address}"
@@ -53,7 +58,7 @@ class Outbox:
         )
         self._fleet, self._records = fleet, records
         self._waiting: set[str] = set()
-        self._by_namespace: Counter[str] = Counter()
+        self._by_share: Counter[tuple[str, str, str]] = Counter()
 
     def load(self) -> None:
         """Takes over what an earlier operator left unsent."""
@@ -81,7 +86,7 @@ class Outbox:
     async def remove(self, notification: Notification) -> None:
         await self._records.delete(Notification, notification.id)
         self._waiting.remove(notification.id)
-        self._by_namespace -= Counter([notification.news.namespace])
+        self._by_share -= Counter([notification.share])
 
     def report_dropped(self, notification: Notification, why: str) -> None:
         self.outcomes.labels(notification.ladder, "dropped").inc()
@@ -105,13 +110,15 @@ class Outbox:
     async def _store(self, notification: Notification) -> None:
         if notification.id in self._waiting:
             return
-        if self._by_namespace[notification.news.namespace] >= MAX_WAITING:
-            self.report_dropped(notification, f"{MAX_WAITING} others of its namespace are waiting")
+        if self._by_share[notification.share] >= MAX_WAITING:
+            self.report_dropped(
+                notification, f"{MAX_WAITING} others of its namespace wait for this recipient"
+            )
             return
         await self._records.create(notification.id, notification)
         self._keep(notification)
 
     def _keep(self, notification: Notification) -> None:
         self._waiting.add(notification.id)
-        self._by_namespace[notification.news.namespace] += 1
+        self._by_share[notification.share] += 1
         self.on_queued(notification)

@@ -45,9 +45,9 @@ def for_webhook(news: News) -> bytes:
 
 def signature_headers(message_id: str, body: bytes, key: str, now: float) -> dict[str, str]:
     """Follows Standard Webhooks, so that its libraries can check a message."""
-    secret = (
-        base64.b64decode(key.removeprefix(_ENCODED_KEY)) if key.startswith(_ENCODED_KEY) else key.encode()
-    )
+    secret = key.encode()
+    if key.startswith(_ENCODED_KEY):
+        secret = base64.b64decode(secret[len(_ENCODED_KEY) :])
     signature = hmac.digest(secret, f"{message_id}.{int(now)}.".encode() + body, "sha256")
     return {
         "webhook-id": message_id,
