@@ -8,6 +8,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
 
 from boundedrun.api.records import (
     AnswerRecord,
@@ -90,12 +91,30 @@ def test_a_batch_counts_once_and_a_missing_one_is_reported(store):
     assert store.calls_by() == {(): 3}
 
 
-def test_a_batch_that_fails_leaves_nothing_and_can_be_sent_again(store):
-    with pytest.raises(KeyError):
-        store.do(ingest.apply, "gateway", 1, [call(), RunRecord(FIX, 1, NOON, {})], NOON)
+def test_a_batch_that_fails_leaves_nothing_and_can_be_sent_again(store, monkeypatch):
+    def fail(_):
+        raise OperationalError("", {}, OSError("the disk is full"))
+
+    with monkeypatch.context() as broken, pytest.raises(OperationalError):
+        broken.setattr(ingest, "is_nearly_full", fail)  # It is asked after the calls have been written.
+        store.do(ingest.apply, "gateway", 1, [call()], NOON)
     store.do(ingest.apply, "gateway", 1, [call()], NOON)
 
     assert store.calls_by() == {(): 1}
+
+
+def test_a_record_that_cannot_be_stored_costs_no_other(store):
+    other = RunRef("uid-2", "else", "fix", NOON)
+    unreadable = RunRecord(other, 1, NOON, {"metadata": {}, "status": {"ledger": {"settled": "much"}}})
+    overflowing = call(other, input_tokens=2**62, output_tokens=2**62)
+
+    assert store.send(call(), unreadable, call(), overflowing, call(other), state(calls=3))
+
+    assert store.calls_by("namespace", "model") == {
+        ("else", "big"): 1,
+        ("team", "big"): 2,
+        ("team", "(unrecorded)"): 1,
+    }
 
 
 @pytest.mark.parametrize("seed", range(3))

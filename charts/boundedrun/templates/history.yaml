@@ -4,7 +4,7 @@
 {{- $history := dict "root" $ "name" "history" "single" true }}
 {{- $metadata := include "boundedrun.component.metadata" $history | fromYaml }}
 {{- $postgres := $values.database.secretName }}
-{{- $hasClaim := and (not $postgres) $values.volume.enabled }}
+{{- $hasClaim := and (not $postgres) $values.volume.enabled (not (include "boundedrun.history.lacksStorage" .)) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

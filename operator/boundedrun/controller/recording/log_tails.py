@@ -22,6 +22,8 @@ _RUNNING_SECONDS = 300
 _CATCH_UP_SECONDS = 3600
 """A new operator takes it that the logs of pods which ended before this have been saved."""
 _READERS = 4
+_TRIES_AFTER_SECONDS = (0, 2, 10, 60)
+"""Nothing else will read the log of a pod that has ended, so a busy kubelet gets several tries."""
 
 
 class _Source(NamedTuple):
@@ -56,12 +58,12 @@ class LogTails:
         elif self._ending.get(key) != (state := "ended" if has_ended else "deleted"):
             self._ending[key] = state
             if not has_ended:  # The pod goes as soon as its container ends, so it is followed to the end.
-                self._tasks.spawn(self._save(source, follow=True))
+                self._tasks.spawn(self._follow(source))
             elif (
                 time.time() - pod["states"][source.container].get("finishedAt", time.time())
                 < _CATCH_UP_SECONDS
             ):
-                self._tasks.spawn(self._save_in_turn(source))
+                self._tasks.spawn(self._save_ended(source))
 
     async def run(self) -> None:
         await asyncio.gather(self._buffer.run(), self._save_running())
@@ -77,11 +79,22 @@ class LogTails:
                 if (source := self._running.get(key)) and not self._buffer.is_backed_up:
                     await self._save_in_turn(source)
 
-    async def _save_in_turn(self, source: _Source) -> None:
-        async with self._readers:
-            await self._save(source, follow=False)
+    async def _follow(self, source: _Source) -> None:
+        await self._save(source, follow=True)
 
-    async def _save(self, source: _Source, *, follow: bool) -> None:
+    async def _save_ended(self, source: _Source) -> None:
+        for seconds in _TRIES_AFTER_SECONDS:
+            await asyncio.sleep(seconds)
+            if await self._save_in_turn(source):
+                return
+        log.warning("the log of %s/%s could not be read for the history", source.namespace, source.pod)
+
+    async def _save_in_turn(self, source: _Source) -> bool:
+        async with self._readers:
+            return await self._save(source, follow=False)
+
+    async def _save(self, source: _Source, *, follow: bool) -> bool:
+        """False if another try might do better."""
         query = {"container": source.container, "tailLines": str(TAIL_LINES), "follow": str(follow).lower()}
         tail, at = bytearray(), time.time()
         try:
@@ -91,12 +104,13 @@ class LogTails:
         except ApiError as error:
             log.debug("the log of %s/%s could not be read: %s", source.namespace, source.pod, error)
             if not (follow and tail):
-                return
+                return not error.transient
         text = tail.decode(errors="replace")
         if text.startswith("unable to retrieve container logs for "):  # The kubelet says this under a 200.
-            return
+            return True
         at = time.time() if follow else at
         self._buffer.add(LogRecord(source.namespace, source.uid, source.start, source.part, at, text))
+        return True
 
 
 def _source(pod: Json) -> _Source | None:

@@ -1,9 +1,11 @@
 """Applies a sender's batch of records, once."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy.exc import OperationalError
 
 from boundedrun.api.fields import parse_time
 from boundedrun.api.ledger import Ledger
@@ -22,6 +24,8 @@ from boundedrun.history.store.database import is_nearly_full, packed, upsert
 from boundedrun.history.store.run_rows import RunRow, RunRows, blank_hour
 from boundedrun.history.store.tables import HOUR, SPEND, runs, senders
 
+log = logging.getLogger(__name__)
+
 _CALL_FIELDS = [column.name for column in tables.calls.columns if not column.primary_key]
 
 
@@ -31,6 +35,28 @@ def apply(connection: Connection, sender: str, sequence: int, records: Sequence[
     if sequence <= last:
         return True
     upsert(connection, senders, [{"name": sender, "sequence": sequence, "heard_at": now}])
+    _add_all_that_can_be(connection, records)
+    return sequence == last + 1
+
+
+def _add_all_that_can_be(connection: Connection, records: Sequence[Record]) -> None:
+    """A batch mixes tenants, and is sent until it is taken. So one bad record must not fail it."""
+    try:
+        with connection.begin_nested():
+            _add(connection, records)
+    except OperationalError:
+        raise  # The database is at fault, and the sender will try again.
+    except Exception as error:  # noqa: BLE001 - Whatever the fault, it would come again at each try.
+        if len(records) > 1:
+            _add_all_that_can_be(connection, records[: len(records) // 2])
+            _add_all_that_can_be(connection, records[len(records) // 2 :])
+        elif records:  # The error's text could quote a prompt.
+            log.error(
+                "a %s record cannot be stored, and is left out: %s", records[0].kind, type(error).__name__
+            )
+
+
+def _add(connection: Connection, records: Sequence[Record]) -> None:
     rows = RunRows(
         connection, [each.run for each in records if not isinstance(each, LogRecord | CensusRecord)]
     )
@@ -50,7 +76,6 @@ def apply(connection: Connection, sender: str, sequence: int, records: Sequence[
     rows.save()
     for census in (each for each in records if isinstance(each, CensusRecord)):
         _mark_deleted(connection, census)
-    return sequence == last + 1
 
 
 def _add_calls(connection: Connection, rows: RunRows, records: list[CallRecord]) -> None:
