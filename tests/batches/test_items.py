@@ -137,3 +137,16 @@ def test_one_success_among_the_first_items_lifts_an_early_stop(lab):
 def test_a_batch_says_why_its_items_cannot_start(lab):
     batch = Batch.make(lab, named("a"))
     batch.wait(lambda status: "batch-a waits" in status["message"] and lab.ladder_name in status["message"])
+
+
+def test_a_retried_item_gets_its_mended_variables_and_loses_what_was_taken_out_of_the_spec(lab):
+    script = sh('[ "$REPO" = app ]')
+    run = {"pod": {"nodeSelector": {"gpu": "none"}}, "queueTimeout": "0.001s"}
+    batch = Batch.make(lab, [{"name": "a", "env": {"REPO": "typo"}}], script, run=run)
+    batch.ended("Exhausted", itemReasons={"StartFailed": 1})
+
+    batch.patch(run={"template": {"spec": {"nodeSelector": None}}, "queueTimeout": "1h"}, resumes=1)
+    batch.ended("Exhausted", itemReasons={"AttemptsExhausted": 1})
+
+    batch.patch(items=[{"name": "a", "env": {"REPO": "app"}}], run={"budget": {"attempts": 2}})
+    batch.ended("Succeeded")

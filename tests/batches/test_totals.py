@@ -94,3 +94,34 @@ def test_a_paused_item_goes_on_in_the_same_start(cents):
     batch.patch(run={"budget": {"costUSD": 0.04}})
     batch.ended("Succeeded")
     assert cents.sim.bill().pico_usd == 3 * CENT
+
+
+@pytest.mark.slow
+def test_a_ceiling_above_the_largest_run_stops_the_batch_until_it_is_lowered(cents):
+    cents.quota(maxRun={"costUSD": 0.04})
+    batch = Batch.make(cents, spending(3), each=0.05)
+    assert "run.budget.costUSD of $0.05" in batch.ended("Exhausted", reason="ItemsTooLarge")["message"]
+    assert not batch.runs()
+    batch.patch(run={"budget": {"costUSD": 0.01}})
+    batch.ended("Exhausted", reason="ItemsExhausted")
+
+    batch.patch(run={"budget": {"costUSD": 0.05}})
+    batch.ended("Exhausted", reason="ItemsTooLarge")
+
+    batch.patch(run={"budget": {"costUSD": 0.04}})
+    batch.ended("Succeeded")
+
+
+@pytest.mark.slow
+def test_an_item_whose_own_ceilings_can_no_longer_be_booked_takes_the_new_ones(lab):
+    batch = Batch.make(lab, named("a"), IDLE, each=2)
+    batch.item("a").started()
+    batch.patch(suspend=True)
+    batch.ended("Suspended")
+    lab.quota(maxRun={"costUSD": 1})
+
+    batch.patch(suspend=False, budget={"calls": 10}, run={"budget": {"costUSD": 1, "calls": 5}})
+    batch.ended("Exhausted", itemReasons={"QuotaExhausted": 1})
+    batch.patch(resumes=1)
+
+    assert batch.item("a").started(2).get()["spec"]["budget"].items() >= {"costUSD": 1, "calls": 5}.items()

@@ -209,11 +209,14 @@ def test_the_order_and_an_earlier_release_s_record_survive_a_restart(tmp_path, s
         cluster.kill(cluster.operator)
 
         # $3 was spent, and the run that had booked $2.50 is gone, so it is taken to have spent it all.
-        large = lab.submit("z-large", costUSD=5)
-        assert "$4.50 is left" in large.wait(reason="Queued")["message"]
-        small = [lab.submit(name, costUSD=1) for name in "cba"]
-        for run in small:
+        leaving = lab.submit("leaving", costUSD=5)
+        assert "$4.50 is left" in leaving.wait(reason="Queued")["message"]
+        large, *small = [lab.submit(name, costUSD=5 if name == "z" else 1) for name in "zcba"]
+        for run in (large, *small):
             run.wait(reason="Queued")
+        # A finalizer keeps the first in being, and its status still says that it is queued.
+        cluster.patch("runs", lab.namespace, leaving.name, {"metadata": {"finalizers": ["example.com/keep"]}})
+        cluster.kubectl("delete", "boundedrun", leaving.name, "--wait=false", "-n", lab.namespace)
         cluster.kill(cluster.operator)
         eventually(lambda: cluster.metrics().total("boundedrun_quota_queued", namespace=lab.namespace) == 4)
         assert [run.status["reason"] for run in small] == ["Queued"] * 3
@@ -223,6 +226,7 @@ def test_the_order_and_an_earlier_release_s_record_survive_a_restart(tmp_path, s
         assert large.started() and small[0].started()
         assert "$0.00 is left" in small[1].wait(lambda status: "left" in status["message"])["message"]
         assert small[2].status["reason"] == "Queued"
+        cluster.patch("runs", lab.namespace, leaving.name, {"metadata": {"finalizers": None}})
 
 
 @slow

@@ -67,11 +67,13 @@ def test_a_spec_that_leaves_no_room_for_status_says_so_and_starts_nothing(lab):
 
 @pytest.mark.slow
 def test_a_spec_that_fills_its_object_gets_an_event_and_runs_once_it_is_smaller(lab):
+    lab.quota(maxRunning=1)
     body = lab.manifest(["true"], roles=[], container={"args": ["x" * (1536 * 1024 - 2000)]})
     lab.cluster.kubectl("create", "-n", lab.namespace, "-f", "-", input=json.dumps(body))
     run = Run(lab, "run")
 
     assert "must fit in 1,024 KiB" in run.event("StartFailed")["message"] and "phase" not in run.status
+    assert lab.run(["true"], "next", roles=[]).wait(phase="Succeeded"), "it must not keep the only slot"
 
     run.patch(template=lab.manifest(["true"])["spec"]["template"])
     assert run.wait(phase="Succeeded")

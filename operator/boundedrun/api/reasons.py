@@ -26,6 +26,7 @@ class BatchReason(StrEnum):
     ITEMS_INVALID = "ItemsInvalid"
     ITEMS_CHANGED = "ItemsChanged"
     ITEM_REFUSED = "ItemRefused"
+    ITEMS_TOO_LARGE = "ItemsTooLarge"
     ITEMS_SUSPENDED = "ItemsSuspended"
 
 

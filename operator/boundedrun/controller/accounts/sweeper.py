@@ -10,7 +10,9 @@ from pydantic import ValidationError
 from boundedrun.api.account import Booking
 from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.controller.accounts.books import Book, OwnerBook
+from boundedrun.controller.accounts.lines import Key
 from boundedrun.core.accounts import owners
+from boundedrun.core.accounts.booking import Holder
 from boundedrun.core.budget import account as sums
 from boundedrun.core.budget.amount import Amount
 from boundedrun.kube.documents import Gone
@@ -53,12 +55,13 @@ class Sweeper:
         books: list[Book] = [quotas.book(namespace, []) for namespace in sorted(quotas.namespaces())]
         for book in [*books, *map(OwnerBook, self._holders.accounts())]:
             await _tried(self._sweep(book))
-        await _tried(self._move_lines())
+        for key in self._books.lines.occupied():
+            await _tried(self._move_line(key))
 
     async def _sweep(self, book: Book) -> None:
         for uid, booking in book.stored.bookings.items():
             if (document := self._holders.documents.get(uid)) is None:
-                await self._close_if_over(book, uid, booking)
+                await _tried(self._close_if_over(book, uid, booking))
             elif owners.is_at_rest(document.value):
                 # A write that timed out can still land, after its holder has stopped wanting it.
                 self._books.wake(uid)
@@ -91,12 +94,19 @@ class Sweeper:
                 sums.close(account, member, self._spent_by_deleted(member))
         return owners.committed(last)
 
-    async def _move_lines(self) -> None:
-        lines = self._books.lines
-        for key in lines.occupied():
-            first = lines.first(key)
-            if first and first.uid not in self._holders.documents:
-                found = await self._holders.fetch(first.kind, first.namespace, first.name, first.uid)
-                if found is None or owners.has_finished(found):
-                    self._books.leave(first.uid)
-            self._books.offer(key)
+    async def _move_line(self, key: Key) -> None:
+        if (first := self._books.lines.first(key)) and not await self._will_ask(first):
+            self._books.leave(first.uid)
+        self._books.offer(key)
+
+    async def _will_ask(self, holder: Holder) -> bool:
+        """One that gets no more passes would hold up its line for ever."""
+        document = self._holders.documents.get(holder.uid)
+        names = holder.kind, holder.namespace, holder.name, holder.uid
+        try:
+            found = document.value if document else await self._holders.fetch(*names)
+        except ValidationError:
+            return False
+        if found is None or found.metadata.deletion_timestamp is not None:
+            return False
+        return document is not None or not owners.has_finished(found)

@@ -112,8 +112,12 @@ class BatchReconciler:
         roster.load(found, members.limits_of(batch.spec.run.budget), batch.spec.resumes)
         self._bad_list = None
 
+    def _facts(self, clock: Clock) -> Facts:
+        quotas = self._books.quotas.of(self.batch.metadata.namespace)
+        return Facts(clock, self._roster, self._bad_list or self._refusal, quotas)
+
     async def _write_status(self, before: BoundedBatch, clock: Clock) -> None:
-        facts = Facts(clock, self._roster, self._bad_list or self._refusal)
+        facts = self._facts(clock)
         asked = lifecycle.request(self.batch, facts)
         answer = await self._books.book(asked)
         if answer.slots and (answer.refusal or answer.slots < asked.slots):  # It is in no line for the rest.
@@ -164,12 +168,12 @@ class BatchReconciler:
 
     async def _give_turns(self, batch: BoundedBatch, clock: Clock) -> None:
         run_spec = self.document.raw["spec"]["run"]
-        for turn in lifecycle.to_start(batch, Facts(clock, self._roster, self._bad_list or self._refusal)):
+        for turn in lifecycle.to_start(batch, self._facts(clock)):
             if self.batch.metadata.generation != batch.metadata.generation:
                 return
             try:
                 if turn.member:
-                    await self._patch(turn.member, item_runs.revival(batch, run_spec, turn.item, turn.member))
+                    await self._revive(batch, run_spec, turn.item, turn.member)
                 else:
                     await self._create(batch, run_spec, turn.item)
             except ApiError as error:
@@ -191,6 +195,10 @@ class BatchReconciler:
                     self._roster.see(members.read(raw))
                     return
         raise ApiError(409, f'a run called "{name}" exists already')
+
+    async def _revive(self, batch: BoundedBatch, run_spec: Json, item: BatchItem, member: Member) -> None:
+        if raw := await self._kube.get(RUNS, batch.metadata.namespace, member.run):
+            await self._patch(member, item_runs.revival(batch, run_spec, item, member, raw["spec"]))
 
     async def _patch(self, member: Member, change: Json) -> None:
         """If the run has changed or gone, its watch leads to another pass, which decides again."""

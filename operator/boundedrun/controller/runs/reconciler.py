@@ -26,6 +26,7 @@ from boundedrun.controller.runs.children import Families
 from boundedrun.controller.runs.gateways import Gateways
 from boundedrun.controller.workqueue import Priority
 from boundedrun.core import lifecycle
+from boundedrun.core.accounts import owners
 from boundedrun.core.notifications import news
 from boundedrun.core.run import budget_changes, due_events, size
 from boundedrun.core.start import stages, tokens
@@ -111,6 +112,8 @@ class RunReconciler:
             if limit is None or "request is too large" not in str(error):
                 raise
             await self._events.post(before.metadata, [due_events.warning(limit)])
+            if not owners.is_open(self.run):  # It has booked for a start that it will never have.
+                await self._gate.release(self.run)
             return inf
         run = self.run
         phase_log.note("BoundedRun", run.metadata, before.status.phase, run.status)

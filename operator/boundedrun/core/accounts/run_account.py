@@ -26,19 +26,27 @@ def request(run: BoundedRun, wants: bool) -> Request:
 
 def too_large(run: BoundedRun, quotas: Sequence[BudgetQuota]) -> NotAdmitted | None:
     """A `maxRun` that is lowered takes nothing from a start that is under way."""
-    stored, is_open = run.status.ledger, run.status.open_start is not None
-    cost, wall = request(run, wants=True).budget.pico, run.spec.budget.wall_time
+    stored = run.status.ledger
+    kept = (stored.budget.pico_usd, stored.wall_seconds) if run.status.open_start else (0, 0)
+    excess = above_largest(quotas, request(run, wants=True).budget.pico, run.spec.budget.wall_time, kept)
+    return booking.refusal(excess) if excess else None
+
+
+def above_largest(
+    quotas: Sequence[BudgetQuota], cost: int, wall: float, kept: tuple[int, float] = (0, 0)
+) -> str | None:
+    """Which ceiling passes a `maxRun`. `kept` is the money and time that are allowed whatever it says."""
     for quota in quotas:
         if (most := quota.spec.max_run) is None:
             continue
         of_quota = f'that BudgetQuota "{quota.metadata.name}" allows one run'
         most_cost = inf if most.cost_usd is None else units.to_pico(most.cost_usd)
-        if cost > max(most_cost, stored.budget.pico_usd if is_open else 0):
+        if cost > max(most_cost, kept[0]):
             shown = units.show_usd(cost), units.show_usd(int(most_cost))
-            return booking.refusal(f"budget.costUSD of {shown[0]} is more than the {shown[1]} {of_quota}")
-        if most.wall_time and wall > max(most.wall_time, stored.wall_seconds if is_open else 0):
+            return f"budget.costUSD of {shown[0]} is more than the {shown[1]} {of_quota}"
+        if most.wall_time and wall > max(most.wall_time, kept[1]):
             shown = units.show_duration(wall), units.show_duration(most.wall_time)
-            return booking.refusal(f"budget.wallTime of {shown[0]} is more than the {shown[1]} {of_quota}")
+            return f"budget.wallTime of {shown[0]} is more than the {shown[1]} {of_quota}"
     return None
 
 

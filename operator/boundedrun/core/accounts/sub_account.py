@@ -45,15 +45,3 @@ def admit(account: SubAccount, asked: Request, answer: Booked) -> None:
 def is_settled(account: SubAccount) -> bool:
     """Whether nothing more can be spent, so that its own booking can be closed."""
     return account.limit is None and not account.bookings
-
-
-def room_for(account: SubAccount, each: Amount) -> int:
-    """How many more members with this budget fit now."""
-    if account.limit is None:
-        return 0
-    limit = Amount.of(account.limit)
-    if limit.calls == UNLIMITED:
-        each = each._replace(calls=0)
-    free = limit.minus(sums.committed(account))
-    counts = [left // part for left, part in zip(free, each, strict=True) if part]
-    return max(min([account.slots - sums.slots_taken(account), *counts]), 0)

@@ -12,7 +12,7 @@ from boundedrun.api.run import ACKNOWLEDGED
 from boundedrun.core.batch.members import HELD, RESUMES, REVISION, Member, limits_of
 from boundedrun.core.start import inheritance
 
-_OWN_TO_THE_RUN = ("budget", "inbox", "resumes", "suspend")
+_OWN_TO_THE_RUN = ("budget", "inbox", "parent", "resumes", "suspend")
 
 
 def goal(common: str, item: BatchItem) -> str:
@@ -34,7 +34,8 @@ def manifest(batch: BoundedBatch, run_spec: Json, item: BatchItem, name: str) ->
     # The command line keeps what it needs for a run in annotations of ours, which an item needs too.
     ours = {key: text for key, text in meta.annotations.items() if key.startswith(f"{GROUP}/")}
     ours.pop(ACKNOWLEDGED, None)
-    marks = {"labels": labels, "annotations": ours | _stamps(batch, run_spec)}
+    spec = _spec(batch, run_spec, item)
+    marks = {"labels": labels, "annotations": ours | _stamps(batch, spec)}
     return {
         "apiVersion": API_VERSION,
         "kind": "BoundedRun",
@@ -44,7 +45,7 @@ def manifest(batch: BoundedBatch, run_spec: Json, item: BatchItem, name: str) ->
             **inheritance.metadata(meta, marks),
             "ownerReferences": [{"apiVersion": API_VERSION, **parent, "controller": True}],
         },
-        "spec": _spec(batch, run_spec, item) | {"parent": parent},
+        "spec": spec | {"parent": parent},
     }
 
 
@@ -52,20 +53,32 @@ def hold() -> Json:
     return {"metadata": {"annotations": {HELD: "true"}}, "spec": {"suspend": True}}
 
 
-def revival(batch: BoundedBatch, run_spec: Json, item: BatchItem, member: Member) -> Json:
-    """An edit that someone made to the item's own run is kept, unless `spec.run` has changed since."""
-    stamps, spec = _stamps(batch, run_spec), {}
-    if stamps[REVISION] != member.revision:
-        spec = {key: part for key, part in _spec(batch, run_spec, item).items() if key not in _OWN_TO_THE_RUN}
-    raised = member.raised_by(limits_of(batch.spec.run.budget))
-    spec["budget"] = {field: units.written(field, limit) for field, limit in raised.items()}
+def revival(batch: BoundedBatch, run_spec: Json, item: BatchItem, member: Member, stored: Json) -> Json:
+    """`stored` is the run's spec. An edit of it is kept, unless `spec.run` or the item has changed since."""
+    wanted = _spec(batch, run_spec, item)
+    stamps = _stamps(batch, wanted)
+    spec = {} if stamps[REVISION] == member.revision else _merge_patch(_shared(stored), _shared(wanted))
+    limits = member.next_limits(limits_of(batch.spec.run.budget))
+    spec["budget"] = {field: units.written(field, limit) for field, limit in limits.items()}
     spec |= {"suspend": False, "resumes": member.own_resumes + (member.failure is not None)}
     return {"metadata": {"annotations": {**stamps, HELD: None}}, "spec": spec}
 
 
-def _stamps(batch: BoundedBatch, run_spec: Json) -> dict[str, str]:
-    shared = {key: part for key, part in run_spec.items() if key not in _OWN_TO_THE_RUN}
-    revision = hashlib.sha256(orjson.dumps(shared, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+def _merge_patch(old: Json, new: Json) -> Json:
+    """A merge patch removes only the fields that it sets to null."""
+    patch: Json = dict.fromkeys(old) | new
+    for key in old.keys() & new.keys():
+        if isinstance(old[key], dict) and isinstance(new[key], dict):
+            patch[key] = _merge_patch(old[key], new[key])
+    return patch
+
+
+def _shared(spec: Json) -> Json:
+    return {key: part for key, part in spec.items() if key not in _OWN_TO_THE_RUN}
+
+
+def _stamps(batch: BoundedBatch, spec: Json) -> dict[str, str]:
+    revision = hashlib.sha256(orjson.dumps(_shared(spec), option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
     return {RESUMES: str(batch.spec.resumes), REVISION: revision}
 
 

@@ -1,14 +1,16 @@
 """The life of a batch, as pure functions from the batch and its items' runs to its next status."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from boundedrun.api import units
 from boundedrun.api.batch import BoundedBatch
+from boundedrun.api.quota import BudgetQuota
 from boundedrun.api.reasons import Activity, Admission, BatchReason, Exhaustion
 from boundedrun.api.run import Limit, Phase
 from boundedrun.core import conditions
-from boundedrun.core.accounts import owners, sub_account
+from boundedrun.core.accounts import owners, run_account, sub_account
 from boundedrun.core.accounts.booking import Booked, Request
 from boundedrun.core.batch import handoff, totals, turns
 from boundedrun.core.batch.members import Member
@@ -33,6 +35,7 @@ class Facts:
     roster: Roster
     obstacle: Obstacle | None = None
     """What is wrong with the list of items, or with making their runs."""
+    quotas: Sequence[BudgetQuota] = ()
 
 
 def request(batch: BoundedBatch, facts: Facts) -> Request:
@@ -79,9 +82,21 @@ def to_stop(batch: BoundedBatch, roster: Roster) -> list[Member]:
 
 
 def _obstacle(batch: BoundedBatch, facts: Facts) -> Obstacle | None:
-    roster, enough = facts.roster, batch.spec.stop_after_failures
-    if facts.obstacle or not (enough and roster.waiting) or roster.successes:
+    if facts.obstacle or not facts.roster.waiting:
         return facts.obstacle
+    return _too_large(batch, facts.quotas) or _failing_alike(batch, facts.roster)
+
+
+def _too_large(batch: BoundedBatch, quotas: Sequence[BudgetQuota]) -> Obstacle | None:
+    """An item that was given such a ceiling could never start, and would keep its slot from the others."""
+    each = batch.spec.run.budget
+    excess = run_account.above_largest(quotas, units.to_pico(each.cost_usd), each.wall_time)
+    return Obstacle(BatchReason.ITEMS_TOO_LARGE, f"run.{excess}") if excess else None
+
+
+def _failing_alike(batch: BoundedBatch, roster: Roster) -> Obstacle | None:
+    if not (enough := batch.spec.stop_after_failures) or roster.successes:
+        return None
     for likeness, times in roster.likenesses.most_common(1):
         failed = ((member.run, member.failure) for member in roster.exhausted.values() if member.failure)
         if times >= enough:

@@ -18,7 +18,7 @@ HELD = f"{GROUP}/held"
 RESUMES = f"{GROUP}/batch-resumes"
 """The batch's `spec.resumes` when it last gave the run a turn."""
 REVISION = f"{GROUP}/batch-revision"
-"""A hash of the batch's `spec.run` at that time."""
+"""A hash of the spec that the batch had for it at that time."""
 
 CEILINGS: dict[str, str] = {
     Exhaustion.TOKENS: "tokens",
@@ -64,7 +64,7 @@ class Member(NamedTuple):
     is_queued: bool
     """Whether it has asked the batch for its budget, and been told to wait."""
     held_up_by: str
-    """Why its ladder cannot serve it yet, if that is what it waits for."""
+    """Why its ladder cannot serve it, or its extension is refused, if that is what it waits for."""
     has_succeeded: bool
     is_suspended: bool
     is_held: bool
@@ -79,6 +79,15 @@ class Member(NamedTuple):
     def raised_by(self, each: Limits) -> Limits:
         """The ceilings in which `each` is higher than its own."""
         return {field: limit for field, limit in each.items() if self.limits[field] < limit != UNLIMITED}
+
+    def next_limits(self, each: Limits) -> Limits:
+        """The ceilings that change at its next turn. They fall only if it could never book its own."""
+        was_refused = self.failure is not None and self.failure.reason == Exhaustion.QUOTA
+        return self.raised_by(each) | {
+            field: limit
+            for field, limit in each.items()
+            if limit < self.limits[field] and (was_refused or self.limits[field] == UNLIMITED)
+        }
 
     def can_go_on(self, each: Limits, resumes: int) -> bool:
         """Whether it was cut short, and the batch's spec would now let it continue."""
@@ -103,6 +112,7 @@ def read(raw: Json) -> Member:
     is_open = start is not None and "outcome" not in start
     awaits_room = phase == "Exhausted" and "overQuota" in status and not spec.get("suspend")
     is_at_rest = is_current and phase in ("Exhausted", "Suspended") and not (is_open or awaits_room)
+    ladder_refusal = status.get("message", "") if "waitingSince" in status else ""
     spend = Ledger.model_validate(status.get("ledger", {}))
     return Member(
         item=meta["labels"].get(ITEM, ""),
@@ -111,7 +121,7 @@ def read(raw: Json) -> Member:
         version=int(meta["resourceVersion"]),
         is_active=not (is_at_rest or phase == "Succeeded"),
         is_queued=is_current and (awaits_room or "queuedSince" in status),
-        held_up_by=clip(status.get("message", ""), 240) if "waitingSince" in status else "",
+        held_up_by=clip(status["overQuota"] if awaits_room else ladder_refusal, 240),
         has_succeeded=phase == "Succeeded",
         is_suspended=bool(spec.get("suspend")),
         is_held=HELD in annotations,

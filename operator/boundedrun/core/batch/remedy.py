@@ -18,6 +18,7 @@ _CHANGE_FIRST: dict[str, str] = {
     BatchReason.ITEMS_INVALID: _MEND_THE_LIST,
     BatchReason.ITEMS_CHANGED: "put the list back in its earlier order, or accept that those items run again",
     BatchReason.ITEM_REFUSED: "mend what the API server refused",
+    BatchReason.ITEMS_TOO_LARGE: "lower spec.run.budget, or have the quota's maxRun raised",
     BatchReason.ITEMS_SUSPENDED: "resume the items that were stopped by hand",
     Exhaustion.QUOTA: "lower spec.budget.costUSD, or have the namespace's quota raised",
 }

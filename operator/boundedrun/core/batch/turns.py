@@ -73,21 +73,21 @@ def _of_paused(batch: BoundedBatch, roster: Roster) -> Iterator[Turn]:
     """An item that is paused still has its slot and its booking, and needs only the rise."""
     for name, member in roster.active.items():
         if name in roster.revivable and member.uid in batch.status.account.bookings and member.failure:
-            rise = _raised_budget(batch, member).beyond(amount_of(member.limits))
+            rise = _next_budget(batch, member).beyond(amount_of(member.limits))
             yield Turn(roster.items[name], member, _counted(batch, rise))
 
 
 def _waiting(batch: BoundedBatch, roster: Roster) -> Iterator[Turn]:
     for name, member in roster.revivable.items():
         if not member.is_active and member.uid not in batch.status.account.bookings:
-            need = _raised_budget(batch, member).beyond(member.spent)
+            need = _next_budget(batch, member).beyond(member.spent)
             yield Turn(roster.items[name], member, _counted(batch, need))
     each = _counted(batch, amount_of(limits_of(batch.spec.run.budget)))
     yield from (Turn(item, None, each) for item in roster.new_items())
 
 
-def _raised_budget(batch: BoundedBatch, member: Member) -> Amount:
-    return amount_of(member.limits | member.raised_by(limits_of(batch.spec.run.budget)))
+def _next_budget(batch: BoundedBatch, member: Member) -> Amount:
+    return amount_of(member.limits | member.next_limits(limits_of(batch.spec.run.budget)))
 
 
 def _need(batch: BoundedBatch, member: Member) -> Amount:
