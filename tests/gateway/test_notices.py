@@ -1,6 +1,7 @@
 """Notices and inbox items reach the model in every protocol, and leave each prompt a prefix of the next."""
 
 import re
+import time
 from itertools import pairwise
 
 import pytest
@@ -252,6 +253,15 @@ def test_an_agent_that_checkpoints_is_started_again_for_a_late_item_and_its_mode
     assert "Add an index" not in agent.step()
     agent.run.exit(0)
     assert agent.run.wait(phase="Succeeded")["spent"]["attempts"] == 0
+
+
+@pytest.mark.slow
+def test_the_freezer_takes_no_item_away_from_the_model(lab, worker):
+    agent = worker(lab.idle, pause="1h", freeze=True)
+    send(agent.run, ("late", "Add an index"))
+    time.sleep(5)  # The sidecar asks the gateway every second.
+
+    assert "Add an index" in agent.step()
 
 
 def test_a_loop_pauses_the_run_and_a_resume_gives_it_all_its_room_again(worker):

@@ -57,6 +57,8 @@ LOOPS = {
     "ids": lambda n: ("get", {}, json.dumps({"error": "denied", "ref": an_id(), "requestId": f"r{n}"})),
     "counters": lambda n: ("get", {"attempt": n}, f"Error:\nattempt {n} failed (retry #{n}), pid {n * 31}"),
     "a new id for a call that fails": lambda n: ("post", {"key": an_id()}, "Error: bad schema"),
+    "a new request id for a call that fails": lambda n: ("post", {"request_id": n}, "Error: bad schema"),
+    "a new id in a header": lambda n: ("bash", {"command": f"curl -H 'X-Request-Id: {n}' api"}, "[]"),
     "new words for one command": lambda n: (
         "bash",
         TESTS | {"description": "Try" + " again," * n},
@@ -89,6 +91,7 @@ HONEST = {
     "days": lambda n: ("fetch", {"day": f"2026-{1 + n // 28:02}-{1 + n % 28:02}"}, "Error: no data"),
     "records by id": lambda n: ("archive", {"id": an_id()}, '{"ok": true, "error": null}'),
     "records by number": lambda n: ("grade", {"id": n}, "fail"),
+    "requests by their id": lambda n: ("approve", {"request_id": 100 + n}, f'{{"request_id": {100 + n}}}'),
     "numbered files": lambda n: ("next", {}, f"wrote chapter{n:04}.txt"),
 }
 

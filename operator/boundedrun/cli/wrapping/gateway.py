@@ -33,7 +33,7 @@ def reached(cluster: Cluster, pods_url: str, token: str) -> Iterator[str]:
     # The chart names the Service's port after its scheme.
     proxy = f"{SERVICES.path(namespace, f'{scheme}:{name}:{scheme}')}/proxy"
     try:  # A command should not find out at its first call that there is no way through.
-        cluster.transport.send("GET", f"{proxy}/run", {}, {relay.TOKEN_HEADER: token})
+        cluster.transport.send("GET", f"{proxy}/run/pause", {}, {relay.TOKEN_HEADER: token})
     except ApiFailure as error:
         raise Failure(f"Cannot reach the gateway. {error.message} {_INSTEAD}") from error
     with relay.serving(cluster.transport.settings, proxy, token) as url:

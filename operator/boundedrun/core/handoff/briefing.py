@@ -86,10 +86,10 @@ def as_markdown(run: BoundedRun, handoff: Handoff) -> str:
 def brief(run: BoundedRun) -> str:
     """The prompt for an agent that takes nothing else. On a first start it is the goal alone."""
     if not run.status.history:
-        return markdown.document(run.spec.goal)
+        return markdown.document(_goal_as_text(run))
     last, progress = run.status.history[-1], _progress(run)
     head = markdown.document(
-        run.spec.goal,
+        _goal_as_text(run),
         "# Handoff\n\nThis work was started before. Go on from where it stopped; do not redo what is done.",
     )
     tail = markdown.document(
@@ -104,6 +104,12 @@ def brief(run: BoundedRun) -> str:
         middle = middle[: max(room, 0)] + _CUT.encode()
     # No argument of a command can hold a NUL.
     return f"{head}\n{middle.decode(errors='ignore')}\n{tail}".replace("\0", "")
+
+
+def _goal_as_text(run: BoundedRun) -> str:
+    """Coding agents take a prompt that begins with / or ! for a command, and aider gives ! to a shell."""
+    goal = run.spec.goal
+    return f"Your goal:\n\n{goal}" if run.spec.agent and goal.lstrip().startswith(("/", "!")) else goal
 
 
 def _progress(run: BoundedRun) -> Progress:

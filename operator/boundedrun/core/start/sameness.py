@@ -15,7 +15,9 @@ _READ_BYTES = 8192
 """Of a longer text, this much at each end is searched. Its middle must repeat exactly."""
 
 _AS_NAMED = rb"""[\\"':=# ]{1,6}[\w-]*\d[\w-]*"""
-_OF_THE_TRY = rb"attempts?|try|tries|retry|retries|nonce|timestamp|(?:request|trace|correlation)[_ -]?id"
+_OF_THE_TRY = rb"attempts?|try|tries|retry|retries|nonce|timestamp|x-(?:request|trace|correlation)-id"
+_OF_THE_TRY_OR_THE_WORK = _OF_THE_TRY + rb"|(?:request|trace|correlation)[_ -]?id"
+"""An agent that approves one request after another names each by its id."""
 _OF_THE_SYSTEM = (
     rb"iteration|loop|poll|check|call|request|req|run|seq|sequence|counter|tick|token count"
     rb"|\w*_id|id|uuid|p?pid|pgid|port|elapsed|uptime|duration|latency|time|ts"
@@ -30,9 +32,10 @@ _DURATION = rb"\d+(?:\.\d+)? ?(?:ns|us|ms|s|secs?|seconds?|min|minutes?)\b|\d+m\
 _ORDINAL = rb"\d+(?:st|nd|rd|th) (?:attempt|try|time)|(?<=#)\d+"
 
 _IN_ANY_ACTION = re.compile(rb"\b(?:%b)%b" % (_OF_THE_TRY, _AS_NAMED))
-_IN_A_FAILED_ACTION = re.compile(rb"\b(?:(?:%b)%b|%b)" % (_OF_THE_TRY, _AS_NAMED, _OPAQUE))
+_IN_A_FAILED_ACTION = re.compile(rb"\b(?:(?:%b)%b|%b)" % (_OF_THE_TRY_OR_THE_WORK, _AS_NAMED, _OPAQUE))
 _IN_AN_OUTCOME = re.compile(
-    rb"\b(?:(?:%b|%b)%b|%b|%b|%b)" % (_OF_THE_TRY, _OF_THE_SYSTEM, _AS_NAMED, _OPAQUE, _DURATION, _ORDINAL)
+    rb"\b(?:(?:%b|%b)%b|%b|%b|%b)"
+    % (_OF_THE_TRY_OR_THE_WORK, _OF_THE_SYSTEM, _AS_NAMED, _OPAQUE, _DURATION, _ORDINAL)
 )
 _FAILURE = re.compile(
     rb"(?<!\b0 )(?<!\bno )(?:error|fail(?:ed|ure)?|exception|traceback|denied|timed out)s?\b"
