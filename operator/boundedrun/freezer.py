@@ -68,7 +68,7 @@ def _send(number: signal.Signals, job: str) -> int:
 def _asker() -> Callable[[], bool | None]:
     """Gives a function that says whether to freeze, or None while no gateway answers."""
     headers = {"Authorization": f"Bearer {os.environ['BOUNDEDRUN_TOKEN']}"}
-    request = Request(f"{os.environ['BOUNDEDRUN_URL']}/run", headers=headers)
+    request = Request(f"{os.environ['BOUNDEDRUN_URL']}/run/pause", headers=headers)
     opener = build_opener(ProxyHandler({}))
 
     def ask() -> bool | None:

@@ -95,7 +95,6 @@ async def get_run(caller: Caller, _: bytes) -> web.StreamResponse:
         "roles": run.spec.roles,
         "attempt": start.number,
         "paused": pause.is_paused(run, time.time()),
-        "freeze": pause.should_freeze(run, time.time()),
         "roundsPerEpisode": run.spec.rounds_per_episode,
         "left": {
             "tokens": max(left.tokens, 0),
@@ -111,6 +110,12 @@ async def get_run(caller: Caller, _: bytes) -> web.StreamResponse:
     if unread := inbox.undelivered(run, start):
         caller.state.note_inbox_read(unread)
     return json_response(answer, {"ETag": f'"{checkpoint.sequence}"'})
+
+
+async def get_pause(caller: Caller, _: bytes) -> web.StreamResponse:
+    """For whoever asks beside the agent. `get_run` would count the inbox as having reached the agent."""
+    run, now = caller.run, time.time()
+    return json_response({"paused": pause.is_paused(run, now), "freeze": pause.should_freeze(run, now)})
 
 
 async def put_checkpoint(caller: Caller, body: bytes) -> web.StreamResponse:

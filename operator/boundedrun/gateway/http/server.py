@@ -67,6 +67,7 @@ class Server:
             ("GET", "/v1beta/models"): _Route(partial(model_list.list_models, services)),
             ("GET", "/v1beta/models/{name:.+}"): _Route(partial(model_list.get_model, services)),
             ("GET", "/run"): _Route(run_routes.get_run),
+            ("GET", "/run/pause"): _Route(run_routes.get_pause),
             ("PUT", "/run/checkpoint"): _Route(run_routes.put_checkpoint, limit=MAX_CHECKPOINT_BYTES),
             ("PUT", "/run/baseline"): _Route(run_routes.put_baseline, limit=MAX_CHECKPOINT_BYTES),
             ("POST", "/run/children"): _Route(
