@@ -17,6 +17,7 @@ AGENT = Path(__file__).with_name("agent.py")
 RUN = ("run", "--local", "-f", "ladder.yaml", "--key", "cloud=MY_KEY")
 
 
+@pytest.mark.slow
 def test_a_run_outlives_its_cluster_and_ctrl_c(cli, shut_down, sim, monkeypatch):
     script = f'env > seen.txt; exec "{sys.executable}" "{AGENT}" 500 0.05'
     first = cli(*RUN, "book", "--cost", 0.02, "--", "sh", "-c", script, code=3)

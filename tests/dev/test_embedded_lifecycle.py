@@ -40,6 +40,7 @@ def assert_disrupted(cluster, name, code):
     assert status["containerStatuses"][0]["state"]["terminated"]["exitCode"] == code
 
 
+@pytest.mark.slow
 def test_state_survives_a_stop_and_a_kill_and_no_process_does(tmp_path):
     manifests = tmp_path / 'my "files", all.yaml'
     manifests.write_text("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kept}\ndata: {a: '${HOME}'}\n")

@@ -16,7 +16,7 @@ def test_a_growing_conversation_uses_at_least_93_percent(lab, protocol, record_p
     field = "input" if protocol == "responses" else "messages"
 
     while True:
-        conversation.append({"role": "user", "content": PROSE * 10})
+        conversation.append({"role": "user", "content": f"Chapter {len(conversation)}. {PROSE * 10}"})
         answer = call(run, protocol, **{field: conversation})
         if answer.status_code != 200:
             break

@@ -67,7 +67,7 @@ def test_a_pattern_never_gives_the_graders_model_name_to_the_builder():
             "independentRoles": [["builder", "grader"]],
         }
     )
-    run = SimpleNamespace(roles=list(roles), aliases={"*": "builder"})
+    run = SimpleNamespace(roles=list(roles), aliases={"*": "builder"}, agent=None)
 
     assert role_for("gpt-5", run, None, RungNames(ladder)) is None
     assert role_for("gpt-5-mini", run, None, RungNames(ladder)) == "builder"
