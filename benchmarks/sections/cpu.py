@@ -60,7 +60,8 @@ async def _measure(provider: Provider, proxies: list[Proxy], cases: list[Case], 
             able = [
                 each for each in proxies if not is_translated or each.name in ("boundedrun", "switchyard")
             ]
-            ms = await race(web, able, case, 1 if case.kind == "paced" else rounds)
+            most = 1 if case.kind == "paced" else 2 if case.size == LARGE else rounds  # These take longer.
+            ms = await race(web, able, case, min(rounds, most))
             results.append({"name": case.name, **case._asdict(), "ms": ms})
     return results
 
