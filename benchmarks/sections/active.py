@@ -115,10 +115,30 @@ def report(figures: dict) -> str:
     largest = fleets[-1]
     verdicts = targets(
         ("Writes a call, measured", largest["writes"], 0.1, "writes"),
-        (f"The operator at {GOAL:,} runs, multiplied out", _operator_at_the_goal(largest), 1, "cores"),
+        (
+            f"The operator at {GOAL:,} runs, multiplied out",
+            largest["cores"]["operator"] * GOAL / largest["runs"],
+            1,
+            "cores",
+        ),
     )
     return f"{measured}\n\n{verdicts}"
 
 
-def _operator_at_the_goal(fleet: dict) -> float:
-    return fleet["cores"]["operator"] * GOAL / fleet["runs"]
+def headline(figures: dict) -> str:
+    fleet = figures["fleets"][-1]
+    scale, cores = GOAL / fleet["runs"], fleet["cores"]
+    rows = [
+        ("Calls a second", fleet["calls"]),
+        ("Writes a second", fleet["writes"] * fleet["calls"]),
+        ("Operator, cores", cores["operator"]),
+        ("Gateways, cores", cores["gateway"]),
+        ("API server and etcd, cores", cores["apiserver"] + cores["etcd"]),
+        ("Operator, MB", fleet["mb"]["operator"]),
+    ]
+    head = [
+        f"Runs that each call every {CALL_SECONDS} s",
+        f"{fleet['runs']:,}, measured",
+        f"{GOAL:,}, multiplied out",
+    ]
+    return table(head, ((name, number(value), number(value * scale)) for name, value in rows))
