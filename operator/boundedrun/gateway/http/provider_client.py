@@ -17,7 +17,8 @@ class _Handler(ResponseHandler):
 
 def provider_client(**pooling: Any) -> aiohttp.ClientSession:
     connector = aiohttp.TCPConnector(limit=0, **pooling)
-    connector._factory = partial[ResponseHandler](_Handler, loop=asyncio.get_running_loop())
+    handler: type[ResponseHandler] = _Handler
+    connector._factory = partial(handler, loop=asyncio.get_running_loop())
     # aiohttp would read half a megabyte ahead for each answer, which no reservation counts.
     client = aiohttp.ClientSession(
         connector=connector, cookie_jar=aiohttp.DummyCookieJar(), read_bufsize=32_768
