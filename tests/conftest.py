@@ -1,6 +1,7 @@
 """The embedded cluster, for any test that asks for `cluster` or `namespace`. See support/cluster.py."""
 
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,11 @@ from support.cluster import Cluster
 pytest_plugins = ["support.fixtures"]
 pytest.register_assert_rewrite("clients.interruptions", "clients.trials")
 os.environ["BOUNDEDRUN_HISTORY"] = "false"  # for `--local`: it takes seconds to start, and few tests need it
+
+# A shell's background job inherits these as ignored, and so would every program that a test interrupts.
+for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGQUIT, signal.SIG_DFL)):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, handler)
 
 
 @pytest.fixture(scope="session")

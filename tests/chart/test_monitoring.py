@@ -69,4 +69,4 @@ def test_each_component_is_scraped_once_and_keeps_its_namespace_label(objects):
         and endpoint["port"] in [port["name"] for port in each["spec"]["ports"]]
     ]
 
-    assert sorted(scraped) == ["gateway", "operator"] and endpoint["honorLabels"] is True
+    assert sorted(scraped) == ["gateway", "history", "operator"] and endpoint["honorLabels"] is True

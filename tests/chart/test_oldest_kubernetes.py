@@ -20,6 +20,7 @@ def test_the_chart_installs_and_a_run_is_stopped_extended_and_finished(tmp_path,
     with Cluster(tmp_path, env={"BOUNDEDRUN_KUBERNETES": OLDEST}) as cluster, Lab(cluster, sim) as lab:
         assert cluster.request("GET", "/version").json()["gitVersion"].startswith(f"v{OLDEST}.")
         # Its Deployments get no pods here. The cluster's own operator and gateway serve the run.
+        cluster.kubectl("delete", "service", "boundedrun-gateway", "--namespace", SYSTEM)
         install = [tool("helm"), "install", "boundedrun", CHART, "--namespace", SYSTEM, "--take-ownership"]
         done = subprocess.run(install, env=cluster.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

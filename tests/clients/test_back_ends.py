@@ -115,7 +115,8 @@ def test_it_steps_down_through_every_back_end_in_one_task(agent, lab, launch):
 
     def reply(turn):
         if turn.model != last and lab.sim.bill(turn.model).calls == 2:
-            lab.sim.model(turn.model, fault=Fault(status=503))
+            # A rung that is tried again would reject its sibling's signatures too.
+            lab.sim.model(turn.model, fault=Fault(status=503, headers={"Retry-After": "600"}))
         return replace(answer := script(turn), text=answer.text or f"Next, says {turn.model}.")
 
     ladder(lab, rungs, reply)

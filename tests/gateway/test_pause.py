@@ -138,7 +138,7 @@ def test_an_extension_that_is_too_small_pauses_the_same_call_again(lab):
 @slow
 def test_a_caught_loop_goes_on_when_it_is_resumed(lab):
     lab.ladder(worker=["big"])
-    run = lab.external(maxRepeats=2, pause="1h")
+    run = lab.external(maxRepeats=5, pause="1h")
     answers = later(lambda: [run.chat("again").json() for _ in range(8)])
     assert paused(run)["reason"] == "NoProgress" and lab.sim.bill().calls < 8
     run.patch(resumes=1)

@@ -2,11 +2,12 @@
 
 import json
 import signal
+from contextlib import suppress
 
 import pytest
 
 from support.batches import Batch, named
-from support.cluster import eventually
+from support.cluster import ApiError, eventually
 from support.lab import charged, sh
 
 pytestmark = pytest.mark.slow
@@ -98,7 +99,12 @@ def test_a_budget_change_says_who_made_it(lab, cli):
     assert all(line in cli("status", "run").stdout for line in expected)
     lab.cluster.delete("runs", lab.namespace, "run")
     path = f"/apis/history.boundedrun.dev/v1alpha1/namespaces/{lab.namespace}/runs/run"
-    kept = eventually(lambda: (found := lab.cluster.request("GET", path).json())["deletedAt"] and found)
+
+    def once_deleted():
+        with suppress(ApiError):  # The first record of the run may still be on its way.
+            return (found := lab.cluster.request("GET", path).json())["deletedAt"] and found
+
+    kept = eventually(once_deleted)
     assert [(c["by"], c["budget"]["costUSD"]) for c in kept["budgetChanges"]] == [
         ("tests", 1),
         ("admin with boundedrun-cli", 3),

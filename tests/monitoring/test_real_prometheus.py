@@ -12,6 +12,7 @@ import yaml
 
 from boundedrun.dev.simulator import Fault
 from monitoring.shipped import ALERTS, DASHBOARD, RULES
+from support.batches import Batch, named
 from support.cluster import eventually
 from support.lab import SYSTEM, sh
 from support.paths import tool
@@ -63,6 +64,7 @@ def troubled(lab):
     lab.sim.model("small", fault=Fault("no_usage", times=1))
     lab.ladder(worker=["dead", "small"], other=["dead"])
     lab.sim.model("small", preamble_tokens=5000)
+    lab.quota()
     lab.run(sh("exit 1"), "spent", roles=[], tokens=0, attempts=1)
     lab.run(sh("exit 0"), "silent")
     return lab.idle()
@@ -75,10 +77,13 @@ def test_each_alert_about_runs_and_ladders_is_raised_and_an_extension_clears_one
 
     for _ in range(4):
         troubled.chat().raise_for_status()
+    Batch.make(lab, named("only"), ["false"]).wait(phase="Exhausted")
+    lab.quota(costUSD={"perDay": 0.001})
 
     expected = {rule["alert"] for rule in RULES if not rule["alert"].endswith("Down")}
     assert eventually(lambda: raised(query, *ours) == expected)
     assert raised(query, f'name="spent", alertstate="firing", {ours[0]}') == {"BoundedRunExhausted"}
+    lab.cluster.delete("quotas", lab.namespace, "quota")
     lab.cluster.apply(lab.manifest(sh("exit 0"), "spent", roles=[], tokens=0), namespace=lab.namespace)
     assert eventually(lambda: "BoundedRunExhausted" not in raised(query, *ours))
 

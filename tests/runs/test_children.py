@@ -133,7 +133,7 @@ def test_a_tree_stops_goes_on_and_is_deleted_with_its_root(lab):
 
     leaf.wait(phase="Suspended")
     assert call(leaf) in (401, 429)
-    status = lab.quota_status(lambda status: status["running"] == 0)
+    status = lab.quota_status(lambda status: status["running"] == 0 and status["today"]["spentUSD"])
     assert (status["today"]["spentUSD"], status["today"]["bookedUSD"]) == (2, 0)
 
     root.patch(suspend=False)
@@ -142,7 +142,8 @@ def test_a_tree_stops_goes_on_and_is_deleted_with_its_root(lab):
     lab.cluster.delete("runs", lab.namespace, root.name)
 
     eventually(lambda: not lab.cluster.list("runs", lab.namespace))
-    assert 4 <= lab.quota_status(lambda status: status["running"] == 0)["today"]["spentUSD"] < 5
+    status = lab.quota_status(lambda status: status["running"] == 0 and status["today"]["spentUSD"] > 2)
+    assert 4 <= status["today"]["spentUSD"] < 5
 
 
 @slow
