@@ -7,6 +7,7 @@ import pytest
 from node.prometheus import Prometheus
 from node.rig import RIG, Node, Provider, Tenant, call, is_disposable
 from support.lab import SYSTEM
+from support.paths import ROOT
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +22,7 @@ def cluster():
             yield node
         finally:
             node.uninstall()
-            crds = ["crd/boundedruns.boundedrun.dev", "crd/fleetladders.boundedrun.dev"]
+            crds = [f"crd/{path.stem}.boundedrun.dev" for path in (ROOT / "crds").glob("*.yaml")]
             call(
                 "kubectl", "delete", "--ignore-not-found", "--wait=false", f"ns/{RIG}", f"ns/{SYSTEM}", *crds
             )

@@ -18,6 +18,7 @@ print(len(steps), "steps, then", open("result.txt").read())
 def test_a_run_steps_down_is_exhausted_alerts_and_succeeds_once_extended(cluster, prometheus, sim, lab):
     processes = cluster.own_processes()
     lab.ladder(worker=["big", "small"])
+    eventually(lambda: lab.rung_status("big")["up"])  # The first probe can beat the Service's route.
     checkout = [*sh('mkdir -p /workspace/tests && echo "$0" >/workspace/tests/check.py'), CHECK]
     run = lab.run(
         script("builder"),
