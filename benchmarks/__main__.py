@@ -25,8 +25,6 @@ SECTIONS = (
     "neighbours",
     "overshoot",
     "dollars",
-)
-SECTIONS += (
     "writes",
     "burst",
     "runs",
@@ -35,11 +33,12 @@ SECTIONS += (
     "finished",
     "waiting",
     "batches",
+    "long_batches",
     "cli",
     "recording",
     "history",
+    "console",
 )
-SECTIONS += ("console",)
 RESULTS = ROOT / "benchmarks" / "results"
 TABLES = ROOT / "benchmarks" / "README.md"
 SPEED_PAGE = ROOT / "docs" / "reference" / "performance.md"

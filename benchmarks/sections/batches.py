@@ -7,9 +7,9 @@ import statistics
 import sys
 import time
 
-from benchmarks.processes import cpu_seconds, megabytes
+from benchmarks.processes import cpu_seconds
 from benchmarks.stage import Stage, rung, stage
-from benchmarks.tables import ms, number, table, targets
+from benchmarks.tables import ms, table, targets
 from boundedrun.kube.client import Kube
 from boundedrun.kube.informer import Informer
 from boundedrun.kube.resources import RUNS
@@ -29,11 +29,10 @@ def measure(quick: bool) -> dict:
     return {
         "total": total(few),
         "sampled": [sampled(count, inline) for count in (few, many) for inline in (False, True)],
-        "whole": [whole(few), whole(many)],
     }
 
 
-def _empty_batch(stage: Stage, count: int, parallelism: int, *, inline: bool) -> Batch:
+def empty_batch(stage: Stage, count: int, parallelism: int, *, inline: bool) -> Batch:
     """Each item's pod runs `true`, so nearly all that it costs is the cluster's own work."""
     items = [{"name": f"item-{n}", "goal": f"Fix issue {n}"} for n in range(count)]
     spec = {"parallelism": parallelism, "budget": {"wallTime": "10h"}, "run": {"roles": []}}
@@ -44,7 +43,7 @@ def _empty_batch(stage: Stage, count: int, parallelism: int, *, inline: bool) ->
     return Batch.make(stage, items, ["true"], **spec)
 
 
-def _until_at_rest(batch: Batch) -> dict:
+def until_at_rest(batch: Batch) -> dict:
     """It looks seldom, since each look is work for the API server."""
     give_up_at = time.monotonic() + HOURS
     while time.monotonic() < give_up_at:
@@ -55,21 +54,6 @@ def _until_at_rest(batch: Batch) -> dict:
             return status
         time.sleep(1)
     raise TimeoutError(batch.status)
-
-
-def whole(count: int) -> dict:
-    with stage() as ready:
-        operator = ready.pid("operator")
-        cpu, writes = cpu_seconds(operator), ready.writes()
-        status = _until_at_rest(_empty_batch(ready, count, PARALLELISM, inline=False))
-        assert status["counts"]["succeeded"] == count, status
-        return {
-            "items": count,
-            "cpu": (cpu_seconds(operator) - cpu) / count,
-            "writes": (ready.writes() - writes)["boundedbatches"] / count,
-            "megabytes": megabytes(operator, peak=True),
-            "status_bytes": len(json.dumps(status)),
-        }
 
 
 def sampled(count: int, inline: bool) -> dict:
@@ -94,7 +78,7 @@ async def _first_items(stage: Stage, count: int, inline: bool) -> dict:
         watch = Informer(kube, RUNS, see, namespace=stage.namespace, slim=lambda _: None)
         task = asyncio.create_task(watch.run())
         await watch.synced.wait()
-        await asyncio.to_thread(_empty_batch, stage, count, SAMPLED_PARALLELISM, inline=inline)
+        await asyncio.to_thread(empty_batch, stage, count, SAMPLED_PARALLELISM, inline=inline)
         before = [cpu_seconds(stage.pid(name)) for name in ("operator", "apiserver")]
         await asyncio.wait_for(enough.wait(), HOURS)
         after = [cpu_seconds(stage.pid(name)) for name in ("operator", "apiserver")]
@@ -118,10 +102,10 @@ def total(count: int) -> dict:
         batch = Batch.make(
             ready, items, command, total=budget, each=CEILING, parallelism=PARALLELISM, run=run
         )
-        first, billed = _until_at_rest(batch), ready.sim.bill()["calls"]
+        first, billed = until_at_rest(batch), ready.sim.bill()["calls"]
         assert first["reason"] == "CostExhausted", first
         batch.patch(budget={"costUSD": 3 * budget})
-        assert _until_at_rest(batch)["phase"] == "Succeeded"
+        assert until_at_rest(batch)["phase"] == "Succeeded"
         return {
             "items": count,
             "budget": budget,
@@ -132,11 +116,9 @@ def total(count: int) -> dict:
 
 
 def report(figures: dict) -> str:
-    (few, many), used = figures["whole"], figures["total"]
-    growth = f"CPU an item at {many['items']:,} items, against {few['items']:,}"
+    used = figures["total"]
     refills = {inline: [r for r in figures["sampled"] if r["inline"] == inline] for inline in (False, True)}
     verdicts = targets(
-        (growth, many["cpu"] / few["cpu"], 1.1, "times"),
         ("Slowest refill, from a ConfigMap", max(row["slowest_refill"] for row in refills[False]), 1, "s"),
         ("Slowest refill, from `spec.items`", max(row["slowest_refill"] for row in refills[True]), 1, "s"),
         ("The total left unused", 100 * (1 - used["billed"] / used["budget"]), 5, "%"),
@@ -147,23 +129,7 @@ def report(figures: dict) -> str:
         f"${used['billed']:.2f} of ${used['budget']:.2f} before the batch was exhausted with {used['done']} "
         "done. It was then extended, and finished."
     )
-    return "\n\n".join([_wholes(figures["whole"]), _samples(figures["sampled"]), spent, verdicts])
-
-
-def _wholes(rows: list[dict]) -> str:
-    head = ["", "Operator's CPU an item", "Writes of the batch an item", "Operator's memory", "Status"]
-    cells = (
-        [
-            f"{row['items']:,} items",
-            ms(row["cpu"]),
-            number(row["writes"]),
-            f"{number(row['megabytes'])} MB",
-            f"{row['status_bytes']:,} bytes",
-        ]
-        for row in rows
-    )
-    what = f"Whole batches from a ConfigMap, {PARALLELISM} items at once. Each item's pod runs `true`."
-    return f"{what}\n\n{table(head, cells)}"
+    return "\n\n".join([_samples(figures["sampled"]), spent, verdicts])
 
 
 def _samples(rows: list[dict]) -> str:
