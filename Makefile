@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # The tests start hundreds of Python processes, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint generate pins bench replay
+.PHONY: demo test test-all test-long lint generate pins bench replay
 
 demo: $(INSTALLED)
 	$(BIN)/boundedrun demo
@@ -19,8 +19,11 @@ test-all: test
 	tests/clients/install.sh
 	tests/console/install.sh
 	tests/history/install.sh
-	$(BIN)/pytest -q -n 4 --dist worksteal -m "slow or tools"
+	$(BIN)/pytest -q -n 4 --dist worksteal -m "(slow or tools) and not long"
 	tests/clients/offline.sh $(BIN)/pytest -q -n 2 --dist loadfile -m clients
+
+test-long: $(INSTALLED)
+	$(BIN)/pytest -q -n 4 --dist worksteal -m long
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

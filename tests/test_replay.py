@@ -112,6 +112,7 @@ def test_a_broken_gateway_is_caught(replay, monkeypatch, owner, name, broken, ch
         ('\n{"url": 1}', "a.jsonl:2 is not a recording"),
     ],
 )
+@pytest.mark.slow
 def test_nothing_to_judge_is_an_error_and_no_pass(tmp_path, text, cause):
     if text is not None:
         (tmp_path / "a.jsonl").write_text(text)

@@ -10,6 +10,7 @@ from support.console import console
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_the_demo_has_something_to_show_on_every_page(tmp_path):
     with console("demo", "--ui", env=os.environ | {"TMPDIR": str(tmp_path)}) as ui:
         eventually(

@@ -64,6 +64,7 @@ def test_state_survives_a_stop_and_a_kill_and_no_process_does(tmp_path):
         assert_disrupted(cluster, "killed", 137)
 
 
+@pytest.mark.slow
 def test_the_operator_a_gateway_and_the_api_server_come_back(tmp_path):
     with Cluster(tmp_path) as cluster:
         sleeper = start_sleeper(cluster, "p")

@@ -9,6 +9,7 @@ from support.paths import ROOT
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_panel_sends_work_back_and_no_grader_is_the_builder_or_another_grader(lab):
     lines = (EXAMPLES / "grader-panel/run.yaml").read_text().splitlines()
     [command] = [line.partition("kubectl")[2] for line in lines if "kubectl create" in line]

@@ -114,6 +114,7 @@ def test_a_first_long_stream_does_not_hold_up_an_unknown_provider(lab):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_minute_of_429s_under_50_busy_runs_draws_at_most_ten_more_calls(lab, record_property):
     lab.ladder(worker=["big"])
     runs = [lab.run(IDLE, f"run-{n}") for n in range(50)]

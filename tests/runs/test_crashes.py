@@ -44,6 +44,7 @@ def test_killing_the_operator_at_any_step_gives_no_second_pod_and_loses_no_check
     assert lab.sim.bill().calls == 4 * len(runs)
 
 
+@pytest.mark.long
 def test_a_pod_killed_at_twenty_seeded_points_loses_no_checkpoint_and_no_inbox_item(lab, tmp_path):
     chance, inbox = random.Random(11), [{"id": f"item-{n}", "text": "work"} for n in range(30)]
     runs = [

@@ -12,6 +12,7 @@ from support.cluster import eventually
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_ten_thousand_calls_a_thousand_checkpoints_and_two_hundred_steps_down(lab):
     roles = {f"role-{n}": [f"top-{n}", "spare"] for n in range(10)}
     lab.ladder(**roles)
