@@ -17,7 +17,8 @@ from boundedrun.kube.resources import RUNS, SECRETS
 
 CALL_SECONDS = 5
 GOAL = 10_000
-_WARM_SECONDS = 150
+_RAMP_SECONDS = 45
+_WARM_SECONDS = 180
 """A young run's grants are small, since they follow its spend so far. It writes more often until then."""
 _WINDOW_SECONDS = 60
 
@@ -46,7 +47,9 @@ async def _grow(ready: Stage, sizes: list[int]) -> list[dict]:
                         _work(Caller(web, proxy, "chat", "instant", request), calls)
                     )
             await asyncio.sleep(_WARM_SECONDS)
-            fleets.append({"runs": size} | await _window(ready, calls))
+            refused = calls["refused"]
+            fleets.append({"runs": size, "refused": refused} | await _window(ready, calls))
+            assert calls.pop("refused", 0) == refused, "calls were refused in steady state"
         for agent in agents.values():
             agent.cancel()
     return fleets
@@ -65,11 +68,14 @@ async def _tokens(kube: Kube, namespace: str) -> set[str]:
 
 
 async def _work(caller: Caller, calls: Counter) -> None:
-    await asyncio.sleep(random.uniform(0, 6 * CALL_SECONDS))
+    await asyncio.sleep(random.uniform(0, _RAMP_SECONDS))
     while True:
         began = time.monotonic()
-        await caller.call()
-        calls["made"] += 1
+        try:
+            await caller.call()
+            calls["made"] += 1
+        except load.Failed:  # While the fleet is young, its writes can be more than the API server takes.
+            calls["refused"] += 1
         await asyncio.sleep(began + CALL_SECONDS - time.monotonic())
 
 
@@ -98,6 +104,7 @@ async def _window(ready: Stage, calls: Counter) -> dict:
 def report(figures: dict) -> str:
     fleets = figures["fleets"]
     rows = {
+        "Calls refused while it grew": lambda fleet: fleet["refused"],
         "Calls a second": lambda fleet: fleet["calls"],
         "Writes a call": lambda fleet: fleet["writes"],
         "The operator, in cores": lambda fleet: fleet["cores"]["operator"],
