@@ -25,7 +25,7 @@ _WINDOW_SECONDS = 60
 
 def measure(quick: bool) -> dict:
     with stage() as ready:
-        return {"fleets": asyncio.run(_grow(ready, [1000] if quick else [1000, 2500]))}
+        return {"fleets": asyncio.run(_grow(ready, [1000] if quick else [1000, 2000]))}
 
 
 async def _grow(ready: Stage, sizes: list[int]) -> list[dict]:
