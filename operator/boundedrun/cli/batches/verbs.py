@@ -1,6 +1,5 @@
 """What each verb that takes a run does when it is given a batch. `or_batch` finds them by name."""
 
-import math
 import time
 
 import click
@@ -11,8 +10,7 @@ from boundedrun.cli.batches.follow import follow_to_the_end
 from boundedrun.cli.client import batches
 from boundedrun.cli.client.batches import BatchWatch
 from boundedrun.cli.client.cluster import Cluster
-from boundedrun.cli.errors import TimedOut
-from boundedrun.cli.steering import batch_edits, batch_state
+from boundedrun.cli.steering import batch_edits, batch_state, waiting
 from boundedrun.cli.steering.batch_edits import Edit
 from boundedrun.cli.steering.run_state import EXIT_CODES
 from boundedrun.cli.views import parts
@@ -55,12 +53,8 @@ def _print(raw: Json, cluster: Cluster, output: str | None) -> None:
 
 
 def wait(cluster: Cluster, name: str, timeout: float | None, output: str | None) -> None:
-    watch, deadline = BatchWatch(cluster, name), time.monotonic() + (math.inf if timeout is None else timeout)
-    while not batch_state.is_at_rest(batch := watch.batch):
-        if (left := deadline - time.monotonic()) <= 0:
-            state = batch.status.phase if batch.is_current else "waiting for the operator"
-            raise TimedOut(f"{name} is still {state}. See `{cluster.command('status', name)}`.")
-        watch.wait(min(left, 60))
+    watch = BatchWatch(cluster, name)
+    batch = waiting.until(batch_state.is_at_rest, lambda: watch.batch, watch, cluster, timeout)
     if output:
         emit(watch.raw, output)
     else:

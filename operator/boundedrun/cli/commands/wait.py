@@ -1,6 +1,5 @@
 """`boundedrun wait`: `kubectl wait` can wait for success or for exhaustion, and not for either."""
 
-import math
 import time
 
 import click
@@ -8,9 +7,8 @@ import click
 from boundedrun.api import units
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
 from boundedrun.cli.client.watch import Watch
-from boundedrun.cli.errors import TimedOut
 from boundedrun.cli.options.or_batch import or_batch
-from boundedrun.cli.steering import run_state
+from boundedrun.cli.steering import run_state, waiting
 from boundedrun.cli.views.escape import one_line
 from boundedrun.cli.views.output import emit, note, output_option
 
@@ -26,12 +24,7 @@ from boundedrun.cli.views.output import emit, note, output_option
 def command(cluster: Cluster, name: str, timeout: float | None, output: str | None) -> None:
     """Wait until a run or batch succeeds (exit 0), is exhausted (3) or is stopped (4). A timeout exits 5."""
     watch = Watch(cluster, name)
-    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    while not run_state.has_ended(run := watch.run):
-        if (left := deadline - time.monotonic()) <= 0:
-            state = run.status.phase if run.is_current else "waiting for the operator"
-            raise TimedOut(f"{name} is still {state}. See `{cluster.command('status', name)}`.")
-        watch.wait(min(left, 60))
+    run = waiting.until(run_state.has_ended, lambda: watch.run, watch, cluster, timeout)
     if output:
         emit(watch.raw, output)
     else:
