@@ -5,6 +5,7 @@ from typing import NamedTuple
 from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.run import BoundedRun
 from boundedrun.core import conditions
+from boundedrun.core.budget import ledger
 
 _GITOPS_MARKS = (
     "argocd.argoproj.io/tracking-id",
@@ -50,7 +51,10 @@ def _is_busy(subject: BoundedRun | BoundedBatch) -> bool:
     """Whether it is paused, is still stopping, or has an extension that waits for room."""
     if isinstance(subject, BoundedBatch):
         return bool(subject.status.account.bookings)
-    status, children = subject.status, subject.status.ledger.children
+    status = subject.status
     return bool(
-        status.open_start or status.over_quota or status.ledger.grants or (children and children.bookings)
+        status.open_start
+        or status.over_quota
+        or status.ledger.grants
+        or ledger.has_children_under_way(status.ledger)
     )
