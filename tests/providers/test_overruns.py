@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from boundedrun.api.ladder import Overrun
+from boundedrun.api.ladder_status import Overrun
 from boundedrun.providers.protocols.usage import Usage
 from providers.rig import call, target, worst_cost
 

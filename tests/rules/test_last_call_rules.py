@@ -1,7 +1,7 @@
 """Which unserved calls stand against a start's success."""
 
-from boundedrun.api.run import Limit, Start
 from boundedrun.api.run_spec import RunSpec
+from boundedrun.api.start import Limit, Start
 from boundedrun.core.start import last_calls
 
 SPEC = RunSpec.model_construct(roles=["builder", "grader"])

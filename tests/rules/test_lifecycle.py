@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 
 from boundedrun.api.fields import show_time
 from boundedrun.api.ledger import Amounts, Grant
-from boundedrun.api.run import BoundedRun, Checkpoint, Limit, VerifyResult
+from boundedrun.api.run import BoundedRun, Checkpoint, VerifyResult
+from boundedrun.api.start import Limit
 from boundedrun.controller.jobs import pod_status
 from boundedrun.core import lifecycle
 from boundedrun.core.budget import spend

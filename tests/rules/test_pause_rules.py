@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from boundedrun.api.ledger import Amounts, Grant
-from boundedrun.api.run import Checkpoint, Limit
+from boundedrun.api.run import Checkpoint
+from boundedrun.api.start import Limit
 from boundedrun.core import conditions
 from boundedrun.core.budget import pressure
 from boundedrun.core.budget.amount import UNLIMITED, Amount

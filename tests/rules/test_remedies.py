@@ -6,7 +6,8 @@ import shlex
 import pytest
 
 from boundedrun.api.ledger import Amounts
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit
 from boundedrun.core import lifecycle
 from boundedrun.core.budget import exhaustion
 from boundedrun.core.start.facts import Clock, Facts

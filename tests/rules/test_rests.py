@@ -2,7 +2,7 @@
 
 import pytest
 
-from boundedrun.api.ladder import RungStatus
+from boundedrun.api.ladder_status import RungStatus
 from boundedrun.core.routing.circuit_breaker import Health, after_failure, probe_due_at
 
 

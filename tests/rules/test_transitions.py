@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from boundedrun.api.run import Limit, Stage
+from boundedrun.api.start import Limit, Stage
 from boundedrun.core.budget import exhaustion
 from boundedrun.core.routing.gate import NotAdmitted
 from boundedrun.core.run.phases import TRANSITIONS

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from boundedrun.agent import episode
-from boundedrun.api.run import MAX_EPISODES, BoundedRun, Start
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import MAX_EPISODES, Start
 from boundedrun.core.run import checkpoints
 
 

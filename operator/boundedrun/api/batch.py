@@ -19,9 +19,10 @@ from boundedrun.api.fields import (
     Tokens,
     Word,
 )
-from boundedrun.api.run import Handoff, Limit, Phase
+from boundedrun.api.run import Handoff, Phase
 from boundedrun.api.run_spec import MAX_CALLS, PauseSpan, PositiveSpan, RunSpec
 from boundedrun.api.spending import MAX_BUDGET_CHANGES, BudgetChange
+from boundedrun.api.start import Limit
 
 BATCH = f"{GROUP}/batch"
 """The label with the batch's name, cut to fit, on each item's run. The operator goes by the UID."""

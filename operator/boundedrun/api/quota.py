@@ -6,7 +6,7 @@ from pydantic import Field
 
 from boundedrun.api.account import MAX_BOOKINGS
 from boundedrun.api.fields import Conditions, Dollars, Line, Metadata, Model, Time, Word
-from boundedrun.api.ladder import PriceInForce
+from boundedrun.api.ladder_status import PriceInForce
 from boundedrun.api.run_spec import PositiveSpan
 
 MAX_OFFERED_RUNGS = 512

@@ -2,7 +2,8 @@
 
 from boundedrun.api import units
 from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit
 from boundedrun.core.budget import exhaustion, ledger, spend
 from boundedrun.core.budget.amount import NOTHING, Amount
 from boundedrun.core.children import parenting

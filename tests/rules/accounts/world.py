@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 
 from boundedrun.api import units
 from boundedrun.api.batch import BoundedBatch
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit
 from boundedrun.core.accounts.quota import Quota
 from boundedrun.core.batch import totals
 from boundedrun.core.budget import ledger, spend

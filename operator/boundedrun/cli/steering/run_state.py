@@ -3,7 +3,8 @@
 from decimal import Decimal
 
 from boundedrun.api import units
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.errors import Exit
 from boundedrun.cli.options.amounts import FLAGS

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from boundedrun.api import units
-from boundedrun.api.ladder import PriceInForce
+from boundedrun.api.ladder_status import PriceInForce
 from boundedrun.cli.views.escape import one_line
 
 _WIDTH_IN_A_PIPE = 240

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from boundedrun.api.fields import Json
-from boundedrun.api.run import MAX_RESULT, BoundedRun, Stage
+from boundedrun.api.run import MAX_RESULT, BoundedRun
+from boundedrun.api.start import Stage
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.transport import NotFound

@@ -1,7 +1,8 @@
 """Which inbox items have reached the agent: through the run API, or in its model's conversation."""
 
 from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import BoundedRun, Limit, Start
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit, Start
 from boundedrun.core.budget import exhaustion
 from boundedrun.core.run import checkpoints
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from boundedrun.api.progress import MAX_NOTICES, Notice
-from boundedrun.api.run import BoundedRun, Limit, Start
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit, Start
 from boundedrun.core.budget.spend import Ceiling
 from boundedrun.core.run import checkpoints
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from boundedrun.api import units
 from boundedrun.api.fields import Json
 from boundedrun.api.reasons import Exhaustion, Unserved
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun
 from boundedrun.api.run_spec import MAX_ALIASES
+from boundedrun.api.start import Limit
 from boundedrun.core.budget import exhaustion, spend
 from boundedrun.core.budget.amount import Amount
 from boundedrun.core.budget.spend import Ceiling

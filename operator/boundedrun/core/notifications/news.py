@@ -3,7 +3,8 @@
 from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.fields import Line, Metadata, Model, Paragraph, Time
 from boundedrun.api.ladder import NewsKind
-from boundedrun.api.run import BoundedRun, Handoff, Limit
+from boundedrun.api.run import BoundedRun, Handoff
+from boundedrun.api.start import Limit
 from boundedrun.core import conditions
 
 _SHOWN_ITEMS = 8

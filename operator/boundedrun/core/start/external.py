@@ -7,7 +7,8 @@ the same stages and are judged by the same rules as any other.
 from dataclasses import replace
 
 from boundedrun.api.fields import Metadata
-from boundedrun.api.run import BoundedRun, Start
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Start
 from boundedrun.core.start.facts import Facts, PodStatus
 
 _SECRET_PREFIX = "boundedrun-token-"

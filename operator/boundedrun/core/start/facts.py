@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
-from boundedrun.api.run import ModelCard
+from boundedrun.api.start import ModelCard
 from boundedrun.core.accounts.booking import NO_ACCOUNT, Booked
 from boundedrun.core.routing.gate import NotAdmitted
 

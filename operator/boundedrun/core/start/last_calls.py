@@ -4,8 +4,8 @@ Replicas write in any order, so calls are ordered by their times and every chang
 """
 
 from boundedrun.api.reasons import Unserved
-from boundedrun.api.run import MAX_LAST_CALLS, LastCall, Limit, Start
 from boundedrun.api.run_spec import RunSpec
+from boundedrun.api.start import MAX_LAST_CALLS, LastCall, Limit, Start
 
 NO_ROLE = ""
 """For a call that was refused before it had a role."""

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from boundedrun.api.reasons import Exhaustion, Unserved
-from boundedrun.api.run import MAX_HISTORY, BoundedRun, Limit, Outcome, PastStart, Start
+from boundedrun.api.run import MAX_HISTORY, BoundedRun
+from boundedrun.api.start import Limit, Outcome, PastStart, Start
 from boundedrun.core.backoff import Backoff
 from boundedrun.core.budget import exhaustion, spend
 from boundedrun.core.start.facts import Facts

@@ -5,7 +5,8 @@ without a write of their own, and a pause ends on time even while the operator i
 """
 
 from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import BoundedRun, Stage, Start
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Stage, Start
 from boundedrun.core.budget import spend
 from boundedrun.core.start.facts import Facts
 

@@ -2,16 +2,9 @@
 
 from boundedrun.api import units
 from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import (
-    MAX_REPLACED_PODS,
-    MAX_VERIFY_OUTPUT,
-    BoundedRun,
-    Limit,
-    Stage,
-    Start,
-    VerifyResult,
-)
+from boundedrun.api.run import MAX_VERIFY_OUTPUT, BoundedRun, VerifyResult
 from boundedrun.api.run_spec import Verify
+from boundedrun.api.start import MAX_REPLACED_PODS, Limit, Stage, Start
 from boundedrun.core.budget import exhaustion, ledger, spend
 from boundedrun.core.start import external, outcomes, pause, verify_pod
 from boundedrun.core.start.facts import Clock, Facts, PodStatus

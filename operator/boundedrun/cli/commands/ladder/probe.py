@@ -11,7 +11,8 @@ from rich.text import Text
 
 from boundedrun.api import units
 from boundedrun.api.fields import Json
-from boundedrun.api.ladder import PriceInForce, Provider, Rung, RungPrice
+from boundedrun.api.ladder import Provider, Rung, RungPrice
+from boundedrun.api.ladder_status import PriceInForce
 from boundedrun.cli.client import ladders
 from boundedrun.cli.client.cluster import Cluster, cluster_options
 from boundedrun.cli.errors import Exit, Failure, Misuse

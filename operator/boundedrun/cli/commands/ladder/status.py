@@ -8,7 +8,8 @@ from rich.console import Group
 from rich.text import Text
 
 from boundedrun.api import units
-from boundedrun.api.ladder import FleetLadder, LadderStatus, Overrun, RungStatus
+from boundedrun.api.ladder import FleetLadder
+from boundedrun.api.ladder_status import LadderStatus, Overrun, RungStatus
 from boundedrun.cli.client import ladders
 from boundedrun.cli.client.cluster import Cluster, cluster_options
 from boundedrun.cli.views.output import emit, note, output_option
