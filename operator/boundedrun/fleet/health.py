@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from boundedrun.api.ladder import FleetLadder, Overrun, RungStatus
+from boundedrun.api.ladder import FleetLadder
+from boundedrun.api.ladder_status import Overrun, RungStatus
 from boundedrun.api.ledger import ModelClaim
 from boundedrun.api.run import BoundedRun
 from boundedrun.core.routing import circuit_breaker

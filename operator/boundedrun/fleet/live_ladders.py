@@ -8,7 +8,8 @@ import stamina
 from pydantic import ValidationError
 
 from boundedrun.api.fields import Json
-from boundedrun.api.ladder import UPSTREAM, FleetLadder, LabelSelector, LadderStatus, SecretKey
+from boundedrun.api.ladder import UPSTREAM, FleetLadder, LabelSelector, SecretKey
+from boundedrun.api.ladder_status import LadderStatus
 from boundedrun.api.reasons import Admission
 from boundedrun.api.run import BoundedRun
 from boundedrun.core.routing import gate, independence

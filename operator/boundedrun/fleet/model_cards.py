@@ -2,8 +2,8 @@
 
 import re
 
-from boundedrun.api.run import ModelCard
 from boundedrun.api.run_spec import RunSpec
+from boundedrun.api.start import ModelCard
 from boundedrun.fleet.live_ladders import LiveLadder
 from boundedrun.fleet.role_names import role_for, usual_name
 from boundedrun.fleet.rungs import LiveRung

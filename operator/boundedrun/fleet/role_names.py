@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 from boundedrun.api.ladder import LadderSpec
-from boundedrun.api.run import ModelCard
 from boundedrun.api.run_spec import MAX_MODEL_NAME, RunSpec
+from boundedrun.api.start import ModelCard
 from boundedrun.providers.backends.names import without_vendor
 
 _CLOUDS_VERSION = re.compile(r"(-v?\d+:\d+(:\d+k)?|@(default|latest))$")

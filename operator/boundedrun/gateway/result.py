@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from boundedrun.api.fields import Metadata
-from boundedrun.api.ladder import Overrun
+from boundedrun.api.ladder_status import Overrun
 from boundedrun.core.budget.amount import NOTHING, Amount
 from boundedrun.core.routing.choice import Skip
 from boundedrun.fleet.rungs import LiveRung

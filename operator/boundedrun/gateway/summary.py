@@ -6,7 +6,8 @@ from typing import cast
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
-from boundedrun.api.run import MAX_HANDOFF_ITEMS, BoundedRun, Limit, Summary
+from boundedrun.api.run import MAX_HANDOFF_ITEMS, BoundedRun, Summary
+from boundedrun.api.start import Limit
 from boundedrun.core.budget.local_ledger import Short
 from boundedrun.gateway import refusals
 from boundedrun.gateway.call.caller import Caller

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import orjson
 
-from boundedrun.api.ladder import Overrun
+from boundedrun.api.ladder_status import Overrun
 from boundedrun.core.budget.local_ledger import SMALLEST_CAP
 from boundedrun.providers import repairs
 from boundedrun.providers.backends.failures import complaint_in

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from boundedrun.api.fields import Json
-from boundedrun.api.run import MAX_VERIFY_OUTPUT, BoundedRun, Stage, Start
+from boundedrun.api.run import MAX_VERIFY_OUTPUT, BoundedRun
+from boundedrun.api.start import Stage, Start
 from boundedrun.controller.jobs import causes, labels, manifests, pod_status
 from boundedrun.controller.jobs.inventory import Inventory
 from boundedrun.controller.jobs.manifests import DEADLINE_SLACK_SECONDS, Installation

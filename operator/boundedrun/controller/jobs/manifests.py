@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from boundedrun import freezer
 from boundedrun.api.fields import API_VERSION, Json
-from boundedrun.api.run import BoundedRun, ModelCard, Start
+from boundedrun.api.run import BoundedRun
 from boundedrun.api.run_spec import Verify, main_container
+from boundedrun.api.start import ModelCard, Start
 from boundedrun.controller.jobs import labels, preset_container
 from boundedrun.controller.jobs.model_variables import model_variables
 from boundedrun.core.budget import spend

@@ -11,8 +11,8 @@ from collections.abc import Collection
 
 from boundedrun import presets
 from boundedrun.api.fields import Json
-from boundedrun.api.run import ModelCard
 from boundedrun.api.run_spec import RunSpec
+from boundedrun.api.start import ModelCard
 from boundedrun.providers.pricing.table import makers_entry
 
 _CLAUDE_CODE_MODELS = (

@@ -4,7 +4,8 @@ import time
 from functools import partial
 from math import inf
 
-from boundedrun.api.ladder import FleetLadder, Overrun, RungStatus
+from boundedrun.api.ladder import FleetLadder
+from boundedrun.api.ladder_status import Overrun, RungStatus
 from boundedrun.controller.events import EventRecorder
 from boundedrun.controller.workqueue import Item, WorkQueue
 from boundedrun.core.routing.ladder_summary import label

@@ -1,7 +1,8 @@
 """The gate before a start: the run's ladder must be able to serve it, and its account must have room."""
 
 from boundedrun.api.reasons import Admission
-from boundedrun.api.run import BoundedRun, ModelCard
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import ModelCard
 from boundedrun.controller.accounts.bookkeeper import Bookkeeper
 from boundedrun.core import lifecycle
 from boundedrun.core.accounts import owners, run_account

@@ -11,9 +11,10 @@ from math import inf
 from pydantic import ValidationError
 
 from boundedrun.api.fields import Json
-from boundedrun.api.run import BoundedRun, Stage, Start
+from boundedrun.api.run import BoundedRun
 from boundedrun.api.run_spec import Budget
 from boundedrun.api.spending import MAX_BUDGET_CHANGES
+from boundedrun.api.start import Stage, Start
 from boundedrun.controller import acknowledgement, phase_log
 from boundedrun.controller.events import EventRecorder
 from boundedrun.controller.expiry import Expiry

@@ -1,6 +1,7 @@
 """The Secret through which the owner of a run with no template gets its token."""
 
-from boundedrun.api.run import BoundedRun, Start
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Start
 from boundedrun.controller.jobs import manifests
 from boundedrun.controller.jobs.manifests import Installation
 from boundedrun.kube.client import Kube

@@ -8,7 +8,8 @@ from boundedrun.api import units
 from boundedrun.api.batch import BoundedBatch
 from boundedrun.api.quota import BudgetQuota
 from boundedrun.api.reasons import Activity, Admission, BatchReason, Exhaustion
-from boundedrun.api.run import Limit, Phase
+from boundedrun.api.run import Phase
+from boundedrun.api.start import Limit
 from boundedrun.core import conditions
 from boundedrun.core.accounts import owners, run_account, sub_account
 from boundedrun.core.accounts.booking import Booked, Request

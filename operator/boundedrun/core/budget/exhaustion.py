@@ -1,6 +1,7 @@
 """When a run is exhausted, and what resumes it."""
 
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit
 from boundedrun.core.budget import spend
 from boundedrun.core.budget.spend import Ceiling
 

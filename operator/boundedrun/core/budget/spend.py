@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from boundedrun.api import units
 from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import BoundedRun, Columns, Limit, Start
+from boundedrun.api.run import BoundedRun, Columns
 from boundedrun.api.run_spec import MAX_ATTEMPTS, MAX_CALLS, MAX_SECONDS
+from boundedrun.api.start import Limit, Start
 from boundedrun.core.budget import ledger
 from boundedrun.core.budget.amount import UNLIMITED, Amount
 

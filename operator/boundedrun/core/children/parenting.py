@@ -3,7 +3,8 @@
 from boundedrun.api.account import MAX_BOOKINGS, SubAccount
 from boundedrun.api.children import Children
 from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import BoundedRun, Stage
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Stage
 from boundedrun.core.start import outcomes
 
 

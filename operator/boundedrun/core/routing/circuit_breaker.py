@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from boundedrun.api.ladder import RungStatus
+from boundedrun.api.ladder_status import RungStatus
 from boundedrun.core.backoff import Backoff
 
 REST = Backoff(first=2, longest=60)

@@ -1,6 +1,7 @@
 """What the health of a ladder's rungs adds up to."""
 
-from boundedrun.api.ladder import UPSTREAM, FleetLadder, RoleStatus, RungStatus, rung_label
+from boundedrun.api.ladder import UPSTREAM, FleetLadder, rung_label
+from boundedrun.api.ladder_status import RoleStatus, RungStatus
 from boundedrun.core.conditions import set_condition
 from boundedrun.core.routing import gate
 

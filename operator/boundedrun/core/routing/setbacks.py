@@ -7,7 +7,7 @@ back only that request, or that run. The rung rests for all only if a probe or a
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from boundedrun.api.run import MAX_AVOIDED, AvoidedRung, Start
+from boundedrun.api.start import MAX_AVOIDED, AvoidedRung, Start
 from boundedrun.core.backoff import Backoff
 from boundedrun.core.routing.circuit_breaker import REST
 

@@ -3,16 +3,9 @@
 from dataclasses import dataclass
 
 from boundedrun.api import units
-from boundedrun.api.run import (
-    MAX_EPISODES,
-    MAX_RECENT_ROUNDS,
-    BoundedRun,
-    Checkpoint,
-    Episode,
-    Evidence,
-    Start,
-)
+from boundedrun.api.run import BoundedRun, Checkpoint, Evidence
 from boundedrun.api.run_spec import InboxItem
+from boundedrun.api.start import MAX_EPISODES, MAX_RECENT_ROUNDS, Episode, Start
 from boundedrun.core.run.journal import add_evidence
 
 

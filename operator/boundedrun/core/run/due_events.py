@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from boundedrun.api.ladder import FleetLadder
 from boundedrun.api.reasons import Admission
-from boundedrun.api.run import BoundedRun, Handoff, Limit
+from boundedrun.api.run import BoundedRun, Handoff
 from boundedrun.api.spending import BudgetChange
+from boundedrun.api.start import Limit
 from boundedrun.core import conditions
 from boundedrun.core.run import phases
 

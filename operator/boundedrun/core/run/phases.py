@@ -4,7 +4,8 @@ from boundedrun.api import units
 from boundedrun.api.fields import show_time
 from boundedrun.api.ladder import UPSTREAM
 from boundedrun.api.reasons import Activity, Admission
-from boundedrun.api.run import ABSENT, BoundedRun, Phase, Stage, Start
+from boundedrun.api.run import ABSENT, BoundedRun, Phase
+from boundedrun.api.start import Stage, Start
 from boundedrun.core.conditions import find, set_condition, set_for_phase
 from boundedrun.core.run import checkpoints
 from boundedrun.core.start import outcomes, pause

@@ -7,7 +7,8 @@ the agent writes each have a limit here, and the rest is kept for the operator a
 import orjson
 
 from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit
 
 MAX_SPEC_BYTES = 1024 * 1024
 MAX_RUN_BYTES = MAX_SPEC_BYTES + 256 * 1024

@@ -3,7 +3,8 @@
 import orjson
 
 from boundedrun.api.fields import Json
-from boundedrun.api.run import BoundedRun, Stage
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Stage
 from boundedrun.core.budget import exhaustion
 
 _OF_STATUS = ("spent", "columns", "todos")

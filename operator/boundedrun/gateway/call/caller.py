@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from boundedrun.api import units
 from boundedrun.api.reasons import Exhaustion, Unserved
-from boundedrun.api.run import BoundedRun, Limit, Start
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit, Start
 from boundedrun.core.budget import shortfall, spend
 from boundedrun.core.budget.local_ledger import Short
 from boundedrun.core.routing.choice import Skip

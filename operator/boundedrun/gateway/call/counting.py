@@ -5,7 +5,7 @@ import time
 
 import aiohttp
 
-from boundedrun.api.ladder import Overrun
+from boundedrun.api.ladder_status import Overrun
 from boundedrun.core.budget.amount import NOTHING
 from boundedrun.core.budget.local_ledger import Ask
 from boundedrun.core.routing.choice import Skip

@@ -7,7 +7,8 @@ from functools import partial
 from aiohttp import web
 
 from boundedrun.api.reasons import Exhaustion
-from boundedrun.api.run import BoundedRun, Limit
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Limit
 from boundedrun.core.handoff import todos
 from boundedrun.core.run.journal import latest_names
 from boundedrun.gateway.call import telling

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from aiohttp import web
 
 from boundedrun.api.reasons import Unserved
-from boundedrun.api.run import Limit
+from boundedrun.api.start import Limit
 from boundedrun.core.start import last_calls
 from boundedrun.gateway.call import hangups
 from boundedrun.gateway.call.breaker import Breaker

@@ -6,7 +6,7 @@ import time
 from aiohttp import web
 
 from boundedrun.api.reasons import Admission, Unserved
-from boundedrun.api.run import Limit
+from boundedrun.api.start import Limit
 from boundedrun.core.routing import choice, gate
 from boundedrun.core.routing.choice import PATIENCE_SECONDS, Demand, Route, Skip
 from boundedrun.core.routing.gate import NotAdmitted

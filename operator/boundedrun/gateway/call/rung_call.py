@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from boundedrun.api.ladder import Overrun
+from boundedrun.api.ladder_status import Overrun
 from boundedrun.api.reasons import Unserved
 from boundedrun.core.budget import pressure
 from boundedrun.core.budget.amount import NOTHING

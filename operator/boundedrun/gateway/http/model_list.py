@@ -6,8 +6,9 @@ from aiohttp import web
 
 from boundedrun.api.fields import Json
 from boundedrun.api.reasons import Unserved
-from boundedrun.api.run import BoundedRun, ModelCard
+from boundedrun.api.run import BoundedRun
 from boundedrun.api.run_spec import MAX_MODEL_NAME
+from boundedrun.api.start import ModelCard
 from boundedrun.fleet.live_ladders import LiveLadder
 from boundedrun.fleet.model_cards import card_of, top_target
 from boundedrun.fleet.role_names import RungNames, role_for

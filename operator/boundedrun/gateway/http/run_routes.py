@@ -15,7 +15,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from boundedrun.api import units
 from boundedrun.api.fields import Json
-from boundedrun.api.run import MAX_CHECKPOINT_ITEMS, MAX_EPISODES, BoundedRun, Checkpoint, Start
+from boundedrun.api.run import MAX_CHECKPOINT_ITEMS, BoundedRun, Checkpoint
+from boundedrun.api.start import MAX_EPISODES, Start
 from boundedrun.core.budget import spend
 from boundedrun.core.budget.amount import UNLIMITED
 from boundedrun.core.handoff import inbox

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sized
 
-from boundedrun.api.run import BoundedRun, Start
+from boundedrun.api.run import BoundedRun
+from boundedrun.api.start import Start
 from boundedrun.core.ratelimit.token_bucket import Bucket
 from boundedrun.gateway.runs.claims import Claims
 from boundedrun.gateway.runs.ledger_writer import LedgerWriter

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from pydantic import ValidationError
 
 from boundedrun.api.fields import Json
-from boundedrun.api.run import Limit
+from boundedrun.api.start import Limit
 from boundedrun.core.backoff import Backoff
 from boundedrun.core.ratelimit.token_bucket import Bucket
 from boundedrun.core.start import last_calls, tokens

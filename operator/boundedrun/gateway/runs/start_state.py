@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from boundedrun.api.fields import clip
 from boundedrun.api.ledger import MAX_RUNG_CHANGES, RungChange
-from boundedrun.api.run import BoundedRun, Evidence, Limit, Start
+from boundedrun.api.run import BoundedRun, Evidence
+from boundedrun.api.start import Limit, Start
 from boundedrun.core.handoff import inbox
 from boundedrun.core.routing import gate, setbacks
 from boundedrun.core.routing.choice import Skip

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from boundedrun.api.ladder import Overrun
+from boundedrun.api.ladder_status import Overrun
 from boundedrun.core.budget.amount import Amount
 from boundedrun.core.budget.local_ledger import Ask
 from boundedrun.providers.backends.targets import Target

@@ -1,6 +1,6 @@
 """How far to widen a rung's holds once it has billed past one."""
 
-from boundedrun.api.ladder import Overrun
+from boundedrun.api.ladder_status import Overrun
 from boundedrun.providers.pricing.rates import PICO_PER_MICRO, scaled
 
 NO_OVERRUN = Overrun()

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from genai_prices.types import ModelInfo
 
-from boundedrun.api.ladder import PriceInForce, RungPrice
+from boundedrun.api.ladder import RungPrice
+from boundedrun.api.ladder_status import PriceInForce
 from boundedrun.providers.backends.base import Backend
 from boundedrun.providers.bounds.quirks import Quirks
 from boundedrun.providers.pricing import table
