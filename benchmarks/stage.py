@@ -110,14 +110,20 @@ def _mock(folder: Path, tls: bool) -> Iterator[Provider]:
 
 @contextmanager
 def stage(
-    gateways: int = 1, *, history: bool = True, tls: bool = False, env: dict | None = None
+    gateways: int = 1,
+    *,
+    operator: bool = True,
+    history: bool = True,
+    tls: bool = False,
+    env: dict | None = None,
 ) -> Iterator[Stage]:
     with (
         tempfile.TemporaryDirectory(prefix="boundedrun-bench-") as root,
         _mock(Path(root), tls) as mock,
-        Cluster(root, gateways, history=history, env=env) as cluster,
+        Cluster(root, gateways, operator=operator, history=history, env=env) as cluster,
     ):
         ready = Stage(cluster, mock)
         with ready.web, ready.sim.web:
-            ready.standard_ladder()
+            if operator:
+                ready.standard_ladder()
             yield ready

@@ -6,6 +6,8 @@ import random
 import time
 from collections import Counter
 
+import httpx
+
 from benchmarks import load, wires
 from benchmarks.load import Caller, Proxy
 from benchmarks.objects import create_all
@@ -18,14 +20,15 @@ from boundedrun.kube.resources import RUNS, SECRETS
 CALL_SECONDS = 5
 GOAL = 10_000
 _RAMP_SECONDS = 45
-_WARM_SECONDS = 180
-"""A young run's grants are small, since they follow its spend so far. It writes more often until then."""
+_WARM_SECONDS = 110
+"""By then even the last run to begin has had a whole interval between writes."""
 _WINDOW_SECONDS = 60
+_SCRAPE_SECONDS = 30
 
 
 def measure(quick: bool) -> dict:
     with stage() as ready:
-        return {"fleets": asyncio.run(_grow(ready, [1000] if quick else [1000, 2000]))}
+        return {"fleets": asyncio.run(_grow(ready, [1000] if quick else [1000, 2000, 3000]))}
 
 
 async def _grow(ready: Stage, sizes: list[int]) -> list[dict]:
@@ -74,7 +77,7 @@ async def _work(caller: Caller, calls: Counter) -> None:
         try:
             await caller.call()
             calls["made"] += 1
-        except load.Failed:  # While the fleet is young, its writes can be more than the API server takes.
+        except load.Failed:
             calls["refused"] += 1
         await asyncio.sleep(began + CALL_SECONDS - time.monotonic())
 
@@ -89,7 +92,10 @@ async def _window(ready: Stage, calls: Counter) -> dict:
         return Counter(cpu | {"writes": writes, "calls": calls["made"], "seconds": time.monotonic()})
 
     before = await asyncio.to_thread(read)
-    await asyncio.sleep(_WINDOW_SECONDS)
+    for _ in range(_WINDOW_SECONDS // _SCRAPE_SECONDS):
+        scrape = asyncio.to_thread(httpx.get, f"{ready.cluster.operator.url}/metrics", trust_env=False)
+        page, _ = await asyncio.gather(scrape, asyncio.sleep(_SCRAPE_SECONDS))
+        page.raise_for_status()
     used = await asyncio.to_thread(read) - before
     memory = {name: megabytes(pids[name]) for name in ("operator", "gateway")}
     cores = {name: used[name] / used["seconds"] for name in pids}

@@ -1,103 +1,94 @@
-"""Many runs applied at once, beside the least that kopf and the control plane can do for as many."""
+"""Many runs applied at once, beside the writes that they cannot do without, made with no operator."""
 
 import asyncio
-import sys
-from collections.abc import Awaitable
+import json
+import statistics
+from collections.abc import Awaitable, Callable
+from functools import partial
 
-from benchmarks import ROOT
-from benchmarks.objects import create_all, unschedulable_job, unschedulable_run, watching
-from benchmarks.processes import cpu_seconds, running
+from benchmarks.objects import WRITERS, create_all, unschedulable_run, watching
+from benchmarks.processes import cpu_seconds, until_quiet
 from benchmarks.stage import Stage, stage
 from benchmarks.tables import number, table, targets
 from boundedrun.kube.client import Kube
-from boundedrun.kube.resources import JOBS, RUNS, Resource
-from support.cluster import eventually, manifest
+from boundedrun.kube.resources import JOBS, RUNS, SECRETS
+from support.cluster import eventually
 
-WIDGETS = Resource("benchmark.boundedrun.dev/v1", "widgets")
-_ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-_WIDGET_CRD = manifest(
-    "CustomResourceDefinition",
-    "widgets.benchmark.boundedrun.dev",
-    "apiextensions.k8s.io/v1",
-    spec={
-        "group": "benchmark.boundedrun.dev",
-        "scope": "Namespaced",
-        "names": {"kind": "Widget", "plural": "widgets"},
-        "versions": [
-            {
-                "name": "v1",
-                "served": True,
-                "storage": True,
-                "schema": _ANYTHING,
-                "subresources": {"status": {}},
-            }
-        ],
-    },
-)
+_SAMPLE = "the-sample"
+_PLANE = ("apiserver", "etcd", "controllerManager")
 
 
 def measure(quick: bool) -> dict:
-    count = 200 if quick else 1000
-    with stage() as first:
-        figures = {"kopf": asyncio.run(_widgets(first, count)), "runs": asyncio.run(_runs(first, count))}
-    with stage() as second:
-        return figures | {"jobs": asyncio.run(_jobs(second, count)), "count": count}
+    count, rounds = (300, 1) if quick else (1000, 3)
+    figures = {"runs": [], "bare": []}
+    for _ in range(rounds):
+        with stage() as ready:
+            sample = _sample(ready)
+            runs = (unschedulable_run(ready, f"run-{n}") for n in range(count))
+            work = partial(create_all, resource=RUNS, namespace=ready.namespace, bodies=runs)
+            figures["runs"].append(asyncio.run(_until_jobs(ready, count, work, ready.pid("operator"))))
+        with stage(operator=False) as ready:
+            work = partial(_copy_all, ready=ready, sample=sample, count=count)
+            figures["bare"].append(asyncio.run(_until_jobs(ready, count, work)))
+    return figures | {"count": count}
 
 
-async def _widgets(stage: Stage, count: int) -> dict:
-    cluster, namespace = stage.cluster, stage.namespace
-    cluster.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", json=_WIDGET_CRD)
-    eventually(lambda: cluster.kubectl("get", "widgets", check=False).returncode == 0)
-    script = ROOT / "benchmarks/servers/bare_operator.py"
-    argv = [sys.executable, "-m", "kopf", "run", "--standalone", "--all-namespaces", "--quiet", script]
-    first, *rest = (manifest("Widget", f"widget-{n}", WIDGETS.api_version) for n in range(count + 1))
-    with running(argv, {"KUBECONFIG": str(cluster.kubeconfig)}) as operator:
-        async with (
-            Kube.connect(cluster.kubeconfig) as kube,
-            watching(kube, WIDGETS, namespace, lambda raw: raw.get("status")) as marked,
-        ):
-            await marked.time(create_all(kube, WIDGETS, namespace, [first]))  # the operator is up
-            work = marked.time(create_all(kube, WIDGETS, namespace, rest), count)
-            return await _costed(stage, operator.pid, work)
+def _sample(ready: Stage) -> dict:
+    """What the operator writes for one run, less what the API server adds."""
+    cluster, namespace = ready.cluster, ready.namespace
+    cluster.apply(unschedulable_run(ready, _SAMPLE), namespace=namespace)
+    [job] = eventually(lambda: cluster.list("jobs", namespace))
+    run = cluster.get("runs", namespace, _SAMPLE)
+    secret = cluster.get("secrets", namespace, job["metadata"]["name"])
+    del job["status"], job["spec"]["selector"]
+    for each in (job, secret):
+        each["metadata"] = {key: each["metadata"][key] for key in ("name", "labels", "ownerReferences")}
+    pod = job["spec"]["template"]["metadata"]
+    pod["labels"] = {k: v for k, v in pod["labels"].items() if not k.endswith(("controller-uid", "job-name"))}
+    return {"uid": run["metadata"]["uid"], "objects": json.dumps([run["status"], secret, job])}
 
 
-async def _runs(stage: Stage, count: int) -> dict:
-    return await _until_jobs(stage, RUNS, [unschedulable_run(stage, f"run-{n}") for n in range(count)])
+async def _copy_all(kube: Kube, ready: Stage, sample: dict, count: int) -> None:
+    names, namespace = (f"run-{n}" for n in range(count)), ready.namespace
+
+    async def write() -> None:
+        for name in names:
+            run = json.loads(await kube.send("POST", RUNS.path(namespace), unschedulable_run(ready, name)))
+            copied = sample["objects"].replace(sample["uid"], run["metadata"]["uid"]).replace(_SAMPLE, name)
+            status, secret, job = json.loads(copied)
+            await kube.replace(RUNS, run | {"status": status}, "/status")
+            await kube.send("POST", SECRETS.path(namespace), secret)
+            await kube.send("POST", JOBS.path(namespace), job)
+
+    await asyncio.gather(*(write() for _ in range(WRITERS)))
 
 
-async def _jobs(stage: Stage, count: int) -> dict:
-    return await _until_jobs(stage, JOBS, [unschedulable_job(f"job-{n}") for n in range(count)])
+async def _until_jobs(
+    ready: Stage, count: int, work: Callable[[Kube], Awaitable[None]], operator: int | None = None
+) -> dict:
+    groups = {"plane": [ready.pid(name) for name in _PLANE], "operator": [operator] if operator else []}
 
+    def cpu() -> dict[str, float]:
+        return {name: sum(map(cpu_seconds, pids)) for name, pids in groups.items()}
 
-async def _until_jobs(stage: Stage, resource: Resource, bodies: list[dict]) -> dict:
-    async with Kube.connect(stage.cluster.kubeconfig) as kube, watching(kube, JOBS, stage.namespace) as jobs:
-        work = jobs.time(create_all(kube, resource, stage.namespace, bodies), len(bodies))
-        return await _costed(stage, stage.pid("operator"), work)
-
-
-async def _costed(stage: Stage, operator: int, work: Awaitable[float]) -> dict:
-    plane = [stage.pid(name) for name in ("apiserver", "etcd", "controllerManager")]
-    writes, ours, theirs = stage.writes(), cpu_seconds(operator), sum(map(cpu_seconds, plane))
-    return {
-        "seconds": await work,
-        "operator_cpu": cpu_seconds(operator) - ours,
-        "control_plane_cpu": sum(map(cpu_seconds, plane)) - theirs,
-        "writes": stage.writes() - writes,
-    }
+    until_quiet(*groups["plane"])
+    async with Kube.connect(ready.cluster.kubeconfig) as kube, watching(kube, JOBS, ready.namespace) as jobs:
+        writes, before = ready.writes(), cpu()
+        seconds = await jobs.time(work(kube), count)
+        used = {name: after - before[name] for name, after in cpu().items()}
+    return used | {"seconds": seconds, "writes": ready.writes() - writes}
 
 
 def report(figures: dict) -> str:
-    names = {
-        "kopf": "Bare kopf operator: every object has its status field",
-        "jobs": "No operator: every Job is made directly",
-        "runs": "boundedrun: every run has its Job",
-    }
+    def median(key: str, part: str) -> float:
+        return statistics.median(each[part] for each in figures[key])
+
     rows = (
         [name]
-        + [f"{number(figures[key][part])} s" for part in ("seconds", "operator_cpu", "control_plane_cpu")]
-        + [number(sum(figures[key]["writes"].values()))]
-        for key, name in names.items()
+        + [f"{number(median(key, part))} s" for part in ("seconds", "operator", "plane")]
+        + [number(statistics.median(sum(each["writes"].values()) for each in figures[key]))]
+        for key, name in {"bare": "The bare writes, with no operator", "runs": "boundedrun"}.items()
     )
     head = [f"{figures['count']:,} at once", "Time", "Operator's CPU", "Control plane's CPU", "Writes"]
-    ratio = figures["runs"]["seconds"] / figures["kopf"]["seconds"]
-    return f"{table(head, rows)}\n\n{targets(('Time, against the bare operator', ratio, 3, 'times'))}"
+    ratio = median("runs", "seconds") / median("bare", "seconds")
+    return f"{table(head, rows)}\n\n{targets(('Time, against the bare writes', ratio, 1.5, 'times'))}"

@@ -48,7 +48,8 @@ operator:
   replicas: 1
   resources:
     requests: {cpu: 100m, memory: 192Mi}
-    limits: {memory: 1Gi}
+    # An active run takes about 100 kB, or more with a large template or checkpoint.
+    limits: {memory: 2Gi}
   # Such as HTTPS_PROXY, which the operator's probes of providers need as much as the gateway does.
   env: []
   serviceAccount:

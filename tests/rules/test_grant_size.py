@@ -28,5 +28,15 @@ def test_room_is_kept_for_the_next_hold_unless_that_is_a_large_part_of_the_budge
     assert spare_after([(0, 0), (1, 1000)], hold=of(600_000)) == of(500)
 
 
+def test_in_a_large_fleet_a_young_run_gets_a_head_start_of_at_most_a_hundredth_of_its_budget():
+    def spare(calls_made, hold):
+        spent = Amount(calls_made, calls_made, calls_made)
+        return GrantSize().spare(spent, Amount(hold, hold, 1), BUDGET, 0, unhurried=True)
+
+    assert spare(0, hold=100) == Amount(2400, 2400, 24)
+    assert spare(0, hold=5000) == Amount(10_000, 10_000, 24)
+    assert spare(48, hold=100) == NOTHING
+
+
 def test_an_idle_run_keeps_its_grant_so_that_nothing_need_be_written():
     assert spare_after([(0, 0), (1, 1000), (500, 1000)]) == spare_after([(0, 0), (1, 1000)])

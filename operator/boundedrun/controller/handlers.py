@@ -28,6 +28,19 @@ class _EndlessBackoffs:
         return (AFTER_REFUSAL.after(failures, random.random()) for failures in itertools.count(1))
 
 
+class _NoDiffs(kopf.DiffBaseStorage):
+    """By default kopf copies each version of an object to compare it, which no event handler needs."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 async def watch(
     kube: Kube, runs: RunIndex, metrics: Metrics, fleet: Fleet, queue: WorkQueue, tasks: Tasks
 ) -> None:
@@ -72,6 +85,7 @@ async def watch(
 
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
+    settings.persistence.diffbase_storage = _NoDiffs()
     settings.scanning.disabled = True  # Otherwise it needs to watch CRDs and namespaces.
     settings.networking.error_backoffs = _EndlessBackoffs()
     settings.watching.chunk_size = 500

@@ -1,7 +1,6 @@
 """Starts one gateway replica, and drains it on SIGTERM."""
 
 import asyncio
-import gc
 import secrets
 import ssl
 from dataclasses import dataclass
@@ -94,8 +93,6 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
     admin = web.Application() if settings.admin_listen else app
     admin.add_routes(service.admin_routes(telemetry.registry, informers, lambda: not server.draining))
     app.add_routes([*server.routes(), web.route("*", "/{path:.*}", server.not_found)])
-    gc.freeze()  # what exists by now lives for ever, and need not be searched for cycles
-    gc.set_threshold(50_000)  # a large request is thousands of objects, none in a cycle
     runners = [await service.listen(app, settings.listen, ssl_context=_tls(settings, tasks))]
     if settings.admin_listen:
         runners.append(await service.listen(admin, settings.admin_listen))

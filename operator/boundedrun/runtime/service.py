@@ -1,5 +1,6 @@
 """What the operator and the gateway have in common as processes: settings, logs and probes."""
 
+import gc
 import logging
 import os
 import socket
@@ -49,6 +50,8 @@ def run(main: Coroutine[None, None, None], settings: Settings) -> None:
     logging.getLogger("httpx").setLevel(logging.WARNING)
     stamina.instrumentation.set_on_retry_hooks([])  # compare-and-swap conflicts are routine
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+    gc.freeze()  # what was imported lives for ever, and need not be searched for cycles
+    gc.set_threshold(50_000)  # a request or a run is thousands of objects, none in a cycle
     uvloop.run(main)
 
 

@@ -11,6 +11,8 @@ from boundedrun.core.budget.amount import NOTHING, Amount
 SPENDING_SECONDS = 120
 SPEND_PERCENT = 50
 BUDGET_PERCENT = 5
+HEAD_START_HOLDS = 24
+HEAD_START_PERCENT = 1
 _PEAK_SECONDS = 4
 
 
@@ -25,15 +27,29 @@ class GrantSize:
         if not held.within(self._peak):
             self._peak = self._peak.at_least(held)
 
-    def spare(self, spent: Amount, held: Amount, budget: Amount, now: float) -> Amount:
+    def spare(
+        self, spent: Amount, held: Amount, budget: Amount, now: float, *, unhurried: bool = False
+    ) -> Amount:
         """Room for the run's next spending, and for as many holds as it has just had."""
         most = budget.percent(BUDGET_PERCENT)
         spending = self._recent_spending(spent, now).at_most(spent.percent(SPEND_PERCENT))
+        if unhurried:
+            spending = spending.at_least(self._head_start(spent, held, budget))
         # Part of a hold lets no call through, so it would only add to what a crash can lose.
         holds = self._recent_peak(now).beyond(held)
         if not holds._replace(calls=0).within(most):
             holds = NOTHING
         return spending.plus(holds).at_most(most)
+
+    def _head_start(self, spent: Amount, held: Amount, budget: Amount) -> Amount:
+        """A young run has little spend to go by, and would write after most calls.
+
+        A large fleet that starts at once cannot afford that, so there it gets some calls on trust.
+        """
+        if spent.calls * SPEND_PERCENT >= HEAD_START_HOLDS * 100:
+            return NOTHING
+        hold = held if self._last_hold == NOTHING else self._last_hold
+        return hold.percent(HEAD_START_HOLDS * 100).at_most(budget.percent(HEAD_START_PERCENT))
 
     def _recent_spending(self, spent: Amount, now: float) -> Amount:
         """It changes only when the run spends, so that an idle run causes no writes."""

@@ -176,7 +176,9 @@ class LocalLedger:
     def _room_for(self, hold: Hold) -> Amount:
         return self._grantable.plus(self.kept_back) if hold.may_use_kept_back else self._grantable
 
-    def propose(self, ledger: Ledger, wanted: Iterable[Hold], now: float, *, spare: bool) -> Grant:
+    def propose(
+        self, ledger: Ledger, wanted: Iterable[Hold], now: float, *, spare: bool, unhurried: bool = False
+    ) -> Grant:
         """Writes the grant into a draft of the ledger last seen, with room for as many of `wanted` as fit."""
         limit, waiting = self.used.plus(self.held), None
         for hold in wanted:
@@ -187,13 +189,14 @@ class LocalLedger:
             limit = limit.plus(hold.amount)
         if spare and not waiting and not self.others_wait:
             spent = self._spent_elsewhere.plus(self.used)
-            extra = self._size.spare(spent, limit.minus(self.used), self.budget, now)
+            extra = self._size.spare(spent, limit.minus(self.used), self.budget, now, unhurried=unhurried)
             limit = limit.plus(extra.at_most(self._grantable.beyond(limit)))
 
         grant = rules.find(ledger, self.grant_id)
         if grant is None:
             grant = Grant(id=self.grant_id, replica=self._replica)
             ledger.grants.append(grant)
+        grant.unhurried = unhurried or None
         new = (limit.stored(), self.used.stored(), waiting)
         # A write that got no reply could still land. Another write moves the version, so that it cannot.
         if new != (grant.limit, grant.used, grant.waiting) or self._unconfirmed_limit is not None:

@@ -224,8 +224,8 @@ class LedgerWriter:
         plans = (local_ledger.plan(ask) for ask, answer, _ in self._waiters if not answer.done())
         closing = self._may_close()
         wanted = (plan for plan in plans if isinstance(plan, Hold))
-        grant = local_ledger.propose(ledger, wanted, _now(), spare=not (closing or self._finishing))
-        grant.unhurried = self._pace > FLUSH_SECONDS or None
+        spare, unhurried = not (closing or self._finishing), self._pace > FLUSH_SECONDS
+        grant = local_ledger.propose(ledger, wanted, _now(), spare=spare, unhurried=unhurried)
 
         if self._report is None and self._journal:
             self._reports += 1
