@@ -40,6 +40,7 @@ jobs:
           python-version: "3.11"
       - run: make test-long
 
+  # The embedded cluster is not promised here, but the command line is.
   macos:
     runs-on: macos-15
     timeout-minutes: 15
@@ -50,4 +51,5 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: make demo
+      - run: pip install --constraint requirements/dev.txt .
+      - run: boundedrun validate ladder.example.yaml

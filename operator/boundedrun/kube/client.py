@@ -5,6 +5,7 @@ The official client's generated models cost seconds to load and more memory than
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=_REQUEST_SECONDS)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=10)
 _LOGIN_SECONDS = 60
 _PAGE = 500
+MOST_AT_ONCE = 32
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
@@ -43,7 +45,8 @@ class Kube:
         self._session = session
         self._read_headers = read_headers
         self._headers: dict[str, str] = {}
-        self._logged_in_at = -float("inf")
+        self._logged_in_at = self._answered_at = -float("inf")
+        self._turns = defaultdict[tuple[str, ...], asyncio.Semaphore](lambda: asyncio.Semaphore(MOST_AT_ONCE))
 
     @classmethod
     @asynccontextmanager
@@ -126,9 +129,12 @@ class Kube:
         give_up_at = time.monotonic() + _REQUEST_SECONDS
         while True:
             try:
-                async with self._request(
-                    method, path, headers, data=data, params=query, timeout=_REQUEST_TIMEOUT
-                ) as response:
+                async with (
+                    self._turn(method, path),
+                    self._request(
+                        method, path, headers, data=data, params=query, timeout=_REQUEST_TIMEOUT
+                    ) as response,
+                ):
                     return await response.read()
             except ApiError as error:
                 if not error.retry_after:
@@ -143,6 +149,18 @@ class Kube:
         return answer
 
     @asynccontextmanager
+    async def _turn(self, method: str, path: str) -> AsyncIterator[None]:
+        """Thousands of requests sent together would all time out, and be sent again. So they wait here.
+
+        Each verb and API group has its own line, so that no read or Lease waits behind a fleet's writes.
+        """
+        asked_at = time.monotonic()
+        async with self._turns[method, *path.split("/")[:3]]:
+            if time.monotonic() - max(asked_at, self._answered_at) > _REQUEST_SECONDS:
+                raise ApiError(0, "the API server did not answer: timed out")
+            yield
+
+    @asynccontextmanager
     async def _request(
         self, method: str, path: str, headers: dict[str, str], **options: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -151,6 +169,7 @@ class Kube:
         headers = headers | self._headers | {"User-Agent": "boundedrun"}
         try:
             async with self._session.request(method, path, headers=headers, **options) as response:
+                self._answered_at = time.monotonic()
                 if response.status == 401:  # the token may have been replaced since it was read
                     self._logged_in_at = -float("inf")
                 if not response.ok:
