@@ -1,6 +1,6 @@
 # Unknown keys are refused. The operator, the gateway and the history service run from one image.
 image:
-  # Where you pushed the image. Runs with `verify.protect` pull it too, in their own namespaces.
+  # Where you pushed the image. Runs with `verify.protect` or `freeze` pull it too, in their own namespaces.
   repository: boundedrun
   # Defaults to the chart's appVersion.
   tag: ""
@@ -21,7 +21,8 @@ crds:
   install: true
 
 rbac:
-  # Lets the built-in view role read runs, and edit and admin write them. Neither can write a status or a ladder.
+  # Lets the built-in view role read runs and batches, and edit and admin write them.
+  # None of them can write a status, a ladder or a quota.
   aggregate: true
   # Who may reach the gateway through the API server, as `boundedrun wrap` does. A call still needs a run's token.
   gatewayProxy:
@@ -72,6 +73,7 @@ gateway:
   externalURL: ""
   resources:
     requests: {cpu: 250m, memory: 192Mi}
+    # A replica admits only the requests that fit in this limit, which must be at least 256Mi.
     limits: {memory: 1Gi}
   # Such as HTTPS_PROXY and OTEL_EXPORTER_OTLP_ENDPOINT.
   env: []
@@ -123,7 +125,7 @@ history:
   resources:
     requests: {cpu: 100m, memory: 192Mi}
     limits: {memory: 1Gi}
-  # Added to the one above, so that the volume is writable. On OpenShift, set fsGroup to null.
+  # Added to the top-level podSecurityContext, so that the volume is writable. On OpenShift, set fsGroup to null.
   podSecurityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
   env: []
   serviceAccount:
