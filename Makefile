@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+INSTALL := $(BIN)/uv pip install -q --python .venv --system-certs --compile-bytecode
 
 # The tests start hundreds of Python processes, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -42,7 +43,7 @@ pins: $(INSTALLED)
 		-o requirements/image.txt
 
 bench: $(INSTALLED)
-	$(BIN)/pip install -q -c requirements/dev.txt -r benchmarks/requirements.txt
+	$(INSTALL) -c requirements/dev.txt -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks $(ARGS)
 
 replay: $(INSTALLED)
@@ -51,5 +52,6 @@ replay: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -r requirements/dev.txt -e .
+	$(BIN)/pip install -q -c requirements/dev.txt uv
+	$(INSTALL) -r requirements/dev.txt -e .
 	touch $@

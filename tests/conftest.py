@@ -1,5 +1,6 @@
 """The embedded cluster, for any test that asks for `cluster` or `namespace`. See support/cluster.py."""
 
+import gc
 import os
 import signal
 
@@ -10,6 +11,9 @@ from support.cluster import Cluster
 pytest_plugins = ["support.fixtures"]
 pytest.register_assert_rewrite("clients.interruptions", "clients.trials")
 os.environ["BOUNDEDRUN_HISTORY"] = "false"  # for `--local`: it takes seconds to start, and few tests need it
+# By default, the API servers and the tests themselves spend much of their CPU on collecting garbage.
+os.environ.setdefault("GOGC", "300")
+gc.set_threshold(50_000)
 
 # A shell's background job inherits these as ignored, and so would every program that a test interrupts.
 for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGQUIT, signal.SIG_DFL)):
@@ -28,7 +32,7 @@ def cluster(tmp_path_factory):
 def namespace(cluster):
     name = cluster.new_namespace()
     yield name
-    cluster.delete("namespaces", None, name)
+    cluster.clear(name)
 
 
 @pytest.hookimpl(wrapper=True)

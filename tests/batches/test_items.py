@@ -82,6 +82,10 @@ def test_deleted_runs_are_not_made_again_even_by_a_new_operator(lab, tmp_path):
     assert batch.counted(succeeded=2, deleted=1)["reason"] == "ItemsExhausted"
     batch.patch(items=named("c", "a"))
     batch.ended("Succeeded")
+
+    lab.cluster.kill(lab.cluster.operator)
+    batch.patch(items=named("c", "a", "b"))
+    assert batch.counted(succeeded=2, deleted=1)["reason"] == "ItemsExhausted"
     assert sorted((tmp_path / "log").read_text().split()) == ["a", "b", "c"]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.batches import Batch, named
 from support.cluster import ApiError, eventually
 from support.lab import IDLE, Run, sh
 
@@ -155,6 +156,41 @@ def test_a_child_that_outlives_its_deleted_parent_is_stopped(lab):
     lab.cluster.kubectl("delete", "boundedrun", parent.name, "--cascade=orphan", "-n", lab.namespace)
 
     assert "is gone" in child.ended(phase="Exhausted")["message"] and call(child) != 200
+
+
+@slow
+def test_stopping_a_batch_stops_the_children_of_an_exhausted_item(lab):
+    batch = Batch.make(lab, named("a"), IDLE, run={"children": {}, "gracePeriod": "0s"})
+    item = batch.item("a").started()
+    child = child_of(item, "child", 0.5).started()
+    item.exit(1)
+    item.ended(reason="AttemptsExhausted")
+    assert child.status["phase"] == "Running"
+
+    batch.patch(suspend=True)
+
+    child.ended(phase="Suspended")
+    batch.ended("Exhausted", reason="ItemsExhausted")
+    batch.patch(suspend=False, run={"budget": {"attempts": 2}})
+    child.started(2)
+
+
+@slow
+def test_naming_a_parent_by_hand_gets_no_run_past_a_quotas_slots(lab):
+    def by_hand(name, kind, owner):
+        parent = {"kind": kind, "name": owner.name, "uid": owner.get()["metadata"]["uid"]}
+        return lab.submit(name, costUSD=1, tokens=10, parent=parent)
+
+    dear_ladder(lab)
+    lab.quota(maxRunning=2)
+    parent = lab.idle(costUSD=10, children={})
+    assert "has no children" in by_hand("first", "BoundedRun", parent).wait(phase="Exhausted")["message"]
+    child_of(parent, "child", 1).started()
+    assert "waiting for a slot" in by_hand("second", "BoundedRun", parent).wait(reason="Queued")["message"]
+
+    batch = Batch.make(lab, named("a", "b"), IDLE, parallelism=2)
+    batch.item("a").started()
+    assert "waiting for a slot" in by_hand("third", "BoundedBatch", batch).wait(reason="Queued")["message"]
 
 
 @slow

@@ -335,6 +335,11 @@ class Cluster:
         eventually(lambda: self.get("serviceaccounts", name, "default"))
         return name
 
+    def clear(self, namespace):
+        """Deletes all that runs there. Deleting a namespace would cost some 70 requests, for every kind."""
+        for kind in ("cronjobs", "batches", "runs", "quotas", "jobs", "pods"):
+            self.request("DELETE", _path(kind, namespace), json={"propagationPolicy": "Background"})
+
     def events(self, namespace, name, **fields):
         """Events about the object of this name, narrowed by `reason` or `type`."""
         selector = {"involvedObject.name": name, **fields}

@@ -70,7 +70,7 @@ class Lab:
         self.web.close()
         for name in self._ladders:
             self.cluster.delete("ladders", None, name)
-        self.cluster.delete("namespaces", None, self.namespace)
+        self.cluster.clear(self.namespace)
 
     def secret(self, name, **texts):
         self.cluster.apply(manifest("Secret", name, stringData=texts), namespace=SYSTEM)

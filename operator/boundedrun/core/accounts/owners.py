@@ -44,17 +44,24 @@ def terms(owner: Owner, account: SubAccount) -> Terms:
     stored = owner.status.ledger
     own = ledger.committed(stored).minus(sums.committed(account)).plus(Amount.of(stored.kept_back))
     lost = ledger.spent(stored).plus(Amount.of(stored.kept_back))
-    return sub_account.terms(name, account, Amount.of(stored.budget), own, lost)
+    shared = sub_account.terms(name, account, Amount.of(stored.budget), own, lost)
+    # Children take no slot of a quota, and anyone who may make a run can name a parent. So no more runs
+    # may be under way here than the agent has asked for, which `spec.children.max` bounds.
+    return shared._replace(slots=min(shared.slots, _children_asked(owner)))
 
 
 def objection(owner: Owner, member: Holder) -> str | None:
     """Why a run that names this parent may never book from it."""
     own = holder(owner)
-    if account_of(owner) is None:
+    if account_of(owner) is None or (isinstance(owner, BoundedRun) and not _children_asked(owner)):
         return f'{own.kind} "{own.name}" has no children'
     if member.ladder != own.ladder:  # Its money was booked against that ladder's quota.
         return f'spec.ladder must be "{own.ladder}", as in {own.kind} "{own.name}"'
     return None
+
+
+def _children_asked(run: BoundedRun) -> int:
+    return run.status.children.asked if run.status.children else 0
 
 
 def spent(owner: Owner) -> Amount:

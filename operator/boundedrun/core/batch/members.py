@@ -60,7 +60,7 @@ class Member(NamedTuple):
     uid: str
     version: int
     is_active: bool
-    """Whether it runs, or will as soon as it may."""
+    """Whether it or a child of it runs, or it will as soon as it may."""
     is_queued: bool
     """Whether it has asked the batch for its budget, and been told to wait."""
     held_up_by: str
@@ -109,11 +109,11 @@ def read(raw: Json) -> Member:
     meta, spec, status = raw["metadata"], raw["spec"], raw.get("status", {})
     annotations, phase, start = meta.get("annotations", {}), status.get("phase"), status.get("start")
     is_current = status.get("observedGeneration", -1) >= meta["generation"]
-    is_open = start is not None and "outcome" not in start
+    spend = Ledger.model_validate(status.get("ledger", {}))
+    is_open = (start is not None and "outcome" not in start) or ledger.has_children_under_way(spend)
     awaits_room = phase == "Exhausted" and "overQuota" in status and not spec.get("suspend")
     is_at_rest = is_current and phase in ("Exhausted", "Suspended") and not (is_open or awaits_room)
     ladder_refusal = status.get("message", "") if "waitingSince" in status else ""
-    spend = Ledger.model_validate(status.get("ledger", {}))
     return Member(
         item=meta["labels"].get(ITEM, ""),
         run=meta["name"],

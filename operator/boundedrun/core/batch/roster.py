@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from boundedrun.api.batch import BatchItem, Counts, Turns
+from boundedrun.api.batch import MAX_REMOVED, BatchItem, Counts, Turns
 from boundedrun.core.batch.members import Limits, Member
 
 
@@ -34,12 +34,13 @@ class Roster:
         self._resumes = 0
         self._taken: set[str] = set()
         self._succeeded: dict[str, str] = {}
-        """The UID of each such item's run."""
+        """The UID of each such item's run, if it is known."""
         self._succeeded_unseen = 0
         """Runs that succeeded and were deleted before this process began. Their names are not known."""
         self._deleted_uids: set[str] = set()
         """The answer to a request can bring a run after its watch has reported it deleted."""
         self._turns = Turns()
+        self._removed: list[str] = []
         self._states = Counter[str]()
 
     def restore(self, items: Sequence[BatchItem], turns: Turns, booked: Collection[str]) -> int:
@@ -49,9 +50,10 @@ class Roster:
             digest = _extended(digest, item.name)
         if digest == turns.digest:
             self._taken.update(item.name for item in items[: turns.prefix])
-        self._succeeded_unseen = max(
-            turns.succeeded - sum(uid not in booked for uid in self._succeeded.values()), 0
-        )
+        self._taken.update(turns.removed)
+        self._succeeded |= {name: "" for name, has_succeeded in turns.removed.items() if has_succeeded}
+        seen = sum(uid not in booked for name, uid in self._succeeded.items() if name not in turns.removed)
+        self._succeeded_unseen = max(turns.succeeded - seen, 0)
         return max(turns.taken - len(self._taken), 0)
 
     def load(self, items: Sequence[BatchItem], each: Limits, resumes: int) -> None:
@@ -60,7 +62,10 @@ class Roster:
         self._each, self._resumes, self.is_loaded = each, resumes, True
         self.revivable, self.exhausted = {}, {}
         self.reasons, self.likenesses, self._states = Counter(), Counter(), Counter()
-        self._turns = Turns(taken=len(self._taken.intersection(self.items)))
+        self._turns = Turns()
+        # Those with no run come first, since nothing else tells of them after a restart.
+        removed = sorted(self._taken.difference(self.items), key=lambda name: (name in self.members, name))
+        self._removed = removed[:MAX_REMOVED]
         for name in self.items:
             self._count(name, +1)
         self._pass_taken_items()
@@ -78,7 +83,6 @@ class Roster:
         self._count(name, -1)
         self.members[name] = self.by_uid[member.uid] = member
         self.unconfirmed_pico += member.unconfirmed_pico - (old.unconfirmed_pico if old else 0)
-        self._turns.taken += name in self.items and name not in self._taken
         self._taken.add(name)
         if member.has_succeeded:
             self._succeeded[name] = member.uid
@@ -111,7 +115,13 @@ class Roster:
     def turns(self, booked: Collection[str]) -> Turns:
         holders = filter(None, map(self.by_uid.get, booked))
         unsettled = sum(member.has_succeeded and member.item in self.items for member in holders)
-        return self._turns.model_copy(update={"succeeded": self.successes - unsettled})
+        return Turns(
+            taken=len(self._taken),
+            prefix=self._turns.prefix,
+            digest=self._turns.digest,
+            succeeded=self.successes - unsettled,
+            removed={name: name in self._succeeded for name in self._removed},
+        )
 
     def counts(self, booked: Collection[str] = ()) -> Counts:
         """`booked` has the UIDs of the runs that have their budgets."""
