@@ -32,6 +32,7 @@ ITEM = f"{GROUP}/item"
 MAX_ITEMS = 10_000
 MAX_GOAL = 16384
 MAX_PARALLELISM = 500
+MAX_REMOVED = 500
 MAX_SOURCES = 1000
 MAX_VARIABLES = 64
 MAX_VALUE = 65536
@@ -137,16 +138,18 @@ class Counts(Model):
 
 
 class Turns(Model):
-    """Which items have had a run, in a form that does not grow. No deleted run is made again."""
+    """Which items have had a run, in a form of bounded size. No deleted run is made again."""
 
     taken: int = 0
-    """How many items have had one."""
+    """How many items have had one, those that have since been taken off the list too."""
     prefix: int = 0
     """Every item before this position has had one."""
     digest: Word = ""
     """A hash of the names of those items, which shows whether the list still begins with them."""
     succeeded: int = 0
     """How many have succeeded and closed their bookings. Those with no run now were deleted since."""
+    removed: Annotated[dict[str, bool], Field(max_length=MAX_REMOVED)] = {}
+    """The items that have had one and are no longer listed, each with whether it succeeded."""
 
 
 class BatchSpent(Model):

@@ -55,7 +55,7 @@ def etcd(programs: Path, data: Path, me: Identity, port: int, peer_port: int, fs
         "logger": "zap",
         "log-level": "warn",
     }
-    return Program("etcd", _argv(programs / "etcd", flags), url, grace=3)
+    return Program("etcd", _argv(programs / "etcd", flags), url, _go_settings(), grace=3)
 
 
 def apiserver(
@@ -94,7 +94,7 @@ def apiserver(
         "profiling": "false",
     }
     argv = _argv(programs / "kube-apiserver", flags)
-    return Program("apiserver", argv, f"https://127.0.0.1:{port}")
+    return Program("apiserver", argv, f"https://127.0.0.1:{port}", _go_settings())
 
 
 def controller_manager(programs: Path, kubeconfig: Path) -> Program:
@@ -107,7 +107,8 @@ def controller_manager(programs: Path, kubeconfig: Path) -> Program:
         "kube-api-burst": 1000,
         "feature-gates": "WatchListClient=false",  # conda-forge's etcd is too old for it
     }
-    return Program("controller-manager", _argv(programs / "kube-controller-manager", flags))
+    argv = _argv(programs / "kube-controller-manager", flags)
+    return Program("controller-manager", argv, env=_go_settings())
 
 
 def operator(kubeconfig: Path, port: int, has_history: bool) -> Program:
@@ -151,6 +152,11 @@ def _ours(name: str, module: str, kubeconfig: Path, port: int, grace: float, **s
         **{f"BOUNDEDRUN_{key}": value for key, value in settings.items()},
     }
     return Program(name, [sys.executable, "-m", module], f"http://127.0.0.1:{port}", env, grace)
+
+
+def _go_settings() -> dict[str, str]:
+    """All that the control plane inherits: how Go's runtime trades memory for CPU."""
+    return {name: os.environ[name] for name in ("GOGC", "GOMEMLIMIT") if name in os.environ}
 
 
 def _argv(program: Path, flags: dict[str, object]) -> list[str]:
