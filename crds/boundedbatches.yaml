@@ -1165,7 +1165,7 @@ spec:
                 description: Which items have had a run.
                 properties:
                   taken:
-                    description: How many items have had one.
+                    description: How many items have had one, those that have since been taken off the list too.
                     type: integer
                     format: int64
                   prefix:
@@ -1182,6 +1182,12 @@ spec:
                       since.
                     type: integer
                     format: int64
+                  removed:
+                    additionalProperties:
+                      type: boolean
+                    description: The items that have had one and are no longer listed, each with whether it succeeded.
+                    maxProperties: 500
+                    type: object
                 type: object
               runningSince:
                 format: date-time
