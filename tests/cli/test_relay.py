@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
-from kubernetes.client import Configuration
 
+from boundedrun.cli.client.connection import Connection
 from boundedrun.cli.wrapping import relay
 
 PROXY, TOKEN = "/api/v1/namespaces/system/services/http:gateway:http/proxy", "brt_token"
@@ -48,9 +48,8 @@ def send(seen):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), ApiServer) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        settings = Configuration(f"http://127.0.0.1:{server.server_port}", {"BearerToken": "Bearer login"})
-        settings.proxy = None
-        with relay.serving(settings, PROXY, TOKEN) as url:
+        cluster = Connection(f"http://127.0.0.1:{server.server_port}", login=lambda: "Bearer login")
+        with relay.serving(cluster, PROXY, TOKEN) as url:
             yield request
         server.shutdown()
 

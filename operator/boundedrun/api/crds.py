@@ -4,6 +4,7 @@ from typing import Any
 
 from boundedrun.api import units
 from boundedrun.api.batch import BoundedBatch
+from boundedrun.api.descriptions import WithDescriptions
 from boundedrun.api.fields import GROUP, VERSION, Json, Model
 from boundedrun.api.ladder import FleetLadder
 from boundedrun.api.quota import BudgetQuota
@@ -88,7 +89,7 @@ def _definition(model: type[Model], scope: str, short_names: list[str], columns:
 
 
 def _schema(model: type[Model]) -> Json:
-    source = model.model_json_schema()
+    source = model.model_json_schema(schema_generator=WithDescriptions)
     parts, models = source["properties"], source["$defs"]
     # Status is always written whole. Tracking who owns each of its fields would cost a fifth of each write.
     status = _structural(parts["status"], models, defaults=False) | {"x-kubernetes-map-type": "atomic"}

@@ -41,7 +41,6 @@ class Model(BaseModel):
         alias_generator=_field_name,
         validate_by_name=True,
         extra="allow",
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 

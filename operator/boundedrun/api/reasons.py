@@ -2,6 +2,12 @@
 
 from enum import StrEnum
 
+NO_CALLS = (
+    "no model call reached the gateway, so nothing was metered: the agent may be using a key and an address "
+    "of its own, as from a .env file. If it needs no model, set spec.roles to []"
+)
+"""The warning that the message of a run with `status.noCalls` ends in."""
+
 
 class Exhaustion(StrEnum):
     """Why a run is `Exhausted`. An `Unserved` reason that persists exhausts a run under its own name too."""

@@ -1,5 +1,7 @@
 """The group of verbs. `--help` loads this module and no verb, so keep its imports few."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,6 +38,12 @@ class Verbs(click.Group):
         self._package = package
         self._sections = sections
         self._summaries = {verb: text for verbs in sections.values() for verb, text in verbs.items()}
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """The process's entry point. Looking for garbage would be a quarter of a short command's time."""
+        gc.set_threshold(200_000, 2, 2)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._summaries)

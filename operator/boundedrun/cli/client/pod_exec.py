@@ -6,13 +6,13 @@ import io
 import json
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode, urlsplit
 
-from kubernetes.stream.ws_client import create_websocket, get_websocket_url
-from websocket import WebSocketBadStatusException, WebSocketException
+from websocket import WebSocket, WebSocketBadStatusException, WebSocketException
 
 from boundedrun.api.fields import Json
 from boundedrun.cli.client.cluster import Cluster
+from boundedrun.cli.client.connection import Connection
 from boundedrun.cli.errors import Failure
 from boundedrun.kube.exec_protocol import PROTOCOL, Channel
 
@@ -26,14 +26,11 @@ class RemoteCommand(io.RawIOBase):
         self.status: Json | None = None
         """How the command ended, once all of its output has been read."""
         self._unread = memoryview(b"")
-        settings = cluster.transport.settings
         query = {"container": container, "command": command, "stdout": "true", "stderr": "true"}
-        url = get_websocket_url(f"{settings.host}{pod_url}/exec?{urlencode(query, doseq=True)}")
-        headers = {"sec-websocket-protocol": PROTOCOL}
-        if token := settings.get_api_key_with_prefix("BearerToken"):
-            headers["authorization"] = token.strip()
         try:
-            self._socket = create_websocket(settings, url, headers)
+            self._socket = _open(
+                cluster.transport.connection, f"{pod_url}/exec?{urlencode(query, doseq=True)}"
+            )
         except WebSocketBadStatusException as error:
             raise Failure(f"The API server refused to run a command in the pod: {_why(error)}.") from error
         except (WebSocketException, OSError) as error:
@@ -75,6 +72,22 @@ class RemoteCommand(io.RawIOBase):
             self.errors = (self.errors + content)[-_MAX_ERROR_BYTES:]
         elif channel == Channel.STATUS and content:
             self.status = json.loads(content)
+
+
+def _open(connection: Connection, path: str) -> WebSocket:
+    proxy = urlsplit(connection.proxy or "")
+    tls = {"context": connection.tls, "server_hostname": connection.server_name}
+    socket = WebSocket(sslopt={name: value for name, value in tls.items() if value})
+    socket.connect(
+        f"ws{connection.host.removeprefix('http')}{path}",
+        header=connection.headers() | {"Sec-WebSocket-Protocol": PROTOCOL},
+        http_proxy_port=proxy.port,
+        http_proxy_auth=proxy.username and (unquote(proxy.username), unquote(proxy.password or "")),
+        # The library would look for a proxy by rules of its own, unless it is given one and told to skip it.
+        http_proxy_host=proxy.hostname or "unused",
+        http_no_proxy=["unused" if connection.proxy else "*"],
+    )
+    return socket
 
 
 def _why(error: WebSocketBadStatusException) -> str:

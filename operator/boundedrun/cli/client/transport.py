@@ -8,14 +8,14 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 import urllib3
-from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
 
-from boundedrun.cli.client import credentials
+from boundedrun.cli.client import kubeconfig
+from boundedrun.cli.client.connection import Connection
 from boundedrun.cli.errors import Failure
 from boundedrun.kube.errors import ApiError
 
@@ -23,6 +23,7 @@ Json = dict[str, Any]  # Importing it from `api` would make `list` load pydantic
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 10, 30
 _TRIES_WHEN_THROTTLED = 10
+_IDLE_CONNECTIONS = 16
 
 
 class ApiFailure(ApiError, Failure):
@@ -34,21 +35,17 @@ class NotFound(ApiFailure):
 
 
 class Transport:
-    def __init__(self, kubeconfig: str | None, context: str | None) -> None:
-        self._settings, self.default_namespace, self.context = credentials.load(kubeconfig, context)
-        self._pool = RESTClientObject(self._settings).pool_manager
+    def __init__(self, file: str | None, context: str | None) -> None:
+        self.connection, self.default_namespace, self.context = kubeconfig.load(file, context)
+        self._pool = _pool(self.connection)
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the kubeconfig asked for it
-
-    @property
-    def settings(self) -> Configuration:
-        return self._settings
 
     def send(
         self, method: str, url: str, query: dict[str, str], headers: dict[str, str], body: Json | None = None
     ) -> Json:
         data = None if body is None else json.dumps(body).encode()
         with self._request(method, url, query, headers, data) as response:
-            return _json(response, self._settings.host)
+            return _json(response, self.connection.host)
 
     def lines(self, url: str, silence: float | None, **query: str) -> Iterator[bytes]:
         """Yields a long answer as it arrives, in pieces that each end at the end of a line."""
@@ -73,10 +70,8 @@ class Transport:
         body: bytes | None = None,
         silence: float | None = _ANSWER_SECONDS,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        host = self._settings.host
-        headers = headers | {"User-Agent": "boundedrun-cli"}
-        if token := self._settings.get_api_key_with_prefix("BearerToken"):
-            headers["Authorization"] = token.strip()
+        host = self.connection.host
+        headers = headers | {"User-Agent": "boundedrun-cli"} | self.connection.headers()
         try:
             for tries_left in reversed(range(_TRIES_WHEN_THROTTLED)):
                 with self._pool.request(
@@ -104,6 +99,25 @@ class Transport:
             if body and not unsent:
                 step = "The change may have been made: look before you repeat it."
             raise ApiFailure(0, f"No answer from the cluster at {host}: {_cause(error)}. {step}") from error
+
+
+def _pool(connection: Connection) -> urllib3.PoolManager:
+    options: dict[str, Any] = {"ssl_context": connection.tls, "maxsize": _IDLE_CONNECTIONS}
+    if connection.server_name:
+        options["server_hostname"] = connection.server_name
+    if not connection.proxy:
+        return urllib3.PoolManager(**options)
+    if connection.proxy.startswith("socks"):
+        if not find_spec("socks"):
+            raise Failure("A SOCKS proxy needs the package PySocks. Install it beside boundedrun.")
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        return SOCKSProxyManager(connection.proxy, **options)
+    login = urllib3.util.parse_url(connection.proxy).auth
+    headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
+    return urllib3.ProxyManager(
+        connection.proxy, proxy_headers=headers, proxy_ssl_context=connection.tls, **options
+    )
 
 
 def _json(response: urllib3.BaseHTTPResponse, host: str) -> Json:

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from boundedrun.api import units
+from boundedrun.api.reasons import NO_CALLS
 from boundedrun.api.run import BoundedRun
 from boundedrun.api.start import Limit
 from boundedrun.cli.client.cluster import Cluster
@@ -11,7 +12,6 @@ from boundedrun.cli.options.amounts import FLAGS
 from boundedrun.cli.views.escape import one_line
 from boundedrun.core.budget import ledger, spend
 from boundedrun.core.handoff import outlook, remedy
-from boundedrun.core.run import phases
 
 EXIT_CODES = {"Succeeded": Exit.OK, "Exhausted": Exit.EXHAUSTED, "Suspended": Exit.SUSPENDED}
 
@@ -24,7 +24,7 @@ def aside(run: BoundedRun) -> str:
 
 def why(run: BoundedRun) -> str:
     """The status's message, less the warning that is shown on a line of its own."""
-    return run.status.message.replace(f"; {phases.NO_CALLS}", "")
+    return run.status.message.replace(f"; {NO_CALLS}", "")
 
 
 def is_paused(run: BoundedRun) -> bool:
@@ -57,7 +57,7 @@ def field_of(run: BoundedRun, limit: Limit) -> str | None:
 
 def closing_notes(run: BoundedRun, cluster: Cluster, now: float) -> list[str]:
     """The warnings and advice that a command prints after it has waited for the run."""
-    notes = [f"Warning: {phases.NO_CALLS}" if run.status.no_calls else None, unconfirmed(run)]
+    notes = [f"Warning: {NO_CALLS}" if run.status.no_calls else None, unconfirmed(run)]
     return [*(f"{line}." for line in notes if line), *advice(run, cluster, now)]
 
 

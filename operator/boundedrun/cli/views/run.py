@@ -8,6 +8,7 @@ from rich.text import Text
 from boundedrun.api import units
 from boundedrun.api.fields import clip
 from boundedrun.api.ledger import ModelUse
+from boundedrun.api.reasons import NO_CALLS
 from boundedrun.api.run import ACKNOWLEDGED, BoundedRun, Checkpoint
 from boundedrun.api.units import count
 from boundedrun.cli.steering import run_state
@@ -16,7 +17,7 @@ from boundedrun.cli.views.escape import escape
 from boundedrun.cli.views.parts import ago, grid, roughly, section, text
 from boundedrun.core.budget import spend
 from boundedrun.core.handoff import inbox, spending, todos
-from boundedrun.core.run import checkpoints, phases
+from boundedrun.core.run import checkpoints
 
 _ITEMS, _ITEM_LENGTH, _CHECK_LINES = 3, 200, 8
 _OUTCOME_COLOURS = {"Completed": "green", "Stopped": "yellow", "Evicted": "yellow"}
@@ -42,7 +43,7 @@ def _facts(run: BoundedRun, now: float) -> Iterator[tuple[Text, str | Text]]:
         "Run": f"{metadata.namespace}/{metadata.name}, made {ago(metadata.creation_timestamp, now)}",
         "Phase": budget.phase(run),
         "Why": run_state.why(run),
-        "Warning": text(phases.NO_CALLS, "bold yellow") if status.no_calls else None,
+        "Warning": text(NO_CALLS, "bold yellow") if status.no_calls else None,
         "Note": None if run.is_current else text(_lag(run), "yellow"),
         "Quota": text(refusal, "yellow") if refusal and refusal != status.message else None,
         "Alert": "acknowledged" if status.exhaustion and ACKNOWLEDGED in metadata.annotations else None,

@@ -36,5 +36,5 @@ def reached(cluster: Cluster, pods_url: str, token: str) -> Iterator[str]:
         cluster.transport.send("GET", f"{proxy}/run/pause", {}, {relay.TOKEN_HEADER: token})
     except ApiFailure as error:
         raise Failure(f"Cannot reach the gateway. {error.message} {_INSTEAD}") from error
-    with relay.serving(cluster.transport.settings, proxy, token) as url:
+    with relay.serving(cluster.transport.connection, proxy, token) as url:
         yield url

@@ -5,11 +5,8 @@ working while replicas come and go. Each request carries the user's credentials,
 those with the run's token, and lets none of them choose where it goes or whom it acts as.
 """
 
-# mypy: allow-untyped-calls
-
 import asyncio
 import hmac
-import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,9 +14,9 @@ from urllib.parse import unquote, unquote_plus
 
 import aiohttp
 from aiohttp import web
-from kubernetes.client import Configuration
 from yarl import URL
 
+from boundedrun.cli.client.connection import Connection
 from boundedrun.cli.errors import Failure
 
 TOKEN_HEADER = "x-api-key"
@@ -31,9 +28,9 @@ _NOT_SENT = (*_OF_ONE_HOP, *_OF_IDENTITY, "host", "expect")
 
 
 @contextmanager
-def serving(settings: Configuration, proxy: str, token: str) -> Iterator[str]:
+def serving(cluster: Connection, proxy: str, token: str) -> Iterator[str]:
     """Yields the relay's address. It serves from a thread of its own."""
-    loop, relay = asyncio.new_event_loop(), _Relay(settings, proxy, token)
+    loop, relay = asyncio.new_event_loop(), _Relay(cluster, proxy, token)
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
     try:
@@ -46,12 +43,12 @@ def serving(settings: Configuration, proxy: str, token: str) -> Iterator[str]:
 
 
 class _Relay:
-    def __init__(self, settings: Configuration, proxy: str, token: str) -> None:
-        self._settings, self._proxy, self._token = settings, proxy, token
+    def __init__(self, cluster: Connection, proxy: str, token: str) -> None:
+        self._cluster, self._proxy, self._token = cluster, proxy, token
 
     async def start(self) -> str:
         self._client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=_tls(self._settings), limit=0),
+            connector=aiohttp.TCPConnector(ssl=self._cluster.tls, limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=10),
             auto_decompress=False,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
@@ -76,7 +73,7 @@ class _Relay:
             return _error(400, "the path may not lead out of the gateway")
         # The API server's audit log records each query, so the token must not travel in one.
         query = "&".join(pair for pair in query.split("&") if unquote_plus(pair) != f"key={self._token}")
-        url = URL(f"{self._settings.host}{self._proxy}{path}{query and '?'}{query}", encoded=True)
+        url = URL(f"{self._cluster.host}{self._proxy}{path}{query and '?'}{query}", encoded=True)
         response = web.StreamResponse()
         try:
             await self._pass_on(request, url, response)
@@ -88,11 +85,9 @@ class _Relay:
         return response
 
     async def _pass_on(self, request: web.BaseRequest, url: URL, response: web.StreamResponse) -> None:
-        settings = self._settings
         headers = [(name, v) for name, v in request.headers.items() if not name.lower().startswith(_NOT_SENT)]
         headers.append((TOKEN_HEADER, self._token))
-        if login := await asyncio.to_thread(settings.get_api_key_with_prefix, "BearerToken"):
-            headers.append(("Authorization", login.strip()))
+        headers += (await asyncio.to_thread(self._cluster.headers)).items()
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         async with self._client.request(
@@ -101,8 +96,8 @@ class _Relay:
             headers=headers,
             data=await request.content.read() or None,
             allow_redirects=False,
-            proxy=settings.proxy,
-            server_hostname=settings.tls_server_name,
+            proxy=self._cluster.proxy,
+            server_hostname=self._cluster.server_name,
         ) as answer:
             response.set_status(answer.status)
             response.headers.extend(
@@ -124,14 +119,3 @@ def _error(status: int, message: str) -> web.Response:
     """In the shape that the clients of every protocol can show."""
     error = {"type": "api_error", "code": status, "message": f"boundedrun wrap: {message}"}
     return web.json_response({"type": "error", "error": error}, status=status)
-
-
-def _tls(settings: Configuration) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=settings.ssl_ca_cert)
-    # Many clusters' own CAs lack the extensions that newer Pythons demand, and kubectl takes them.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if not settings.verify_ssl:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    if settings.cert_file:
-        context.load_cert_chain(settings.cert_file, settings.key_file)
-    return context

@@ -1,0 +1,120 @@
+"""Finds the cluster and the credentials as kubectl does."""
+
+import os
+import ssl
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import yaml
+
+from boundedrun.cli.client.connection import Connection, Login, proxy_from_environment, trusting
+from boundedrun.cli.errors import Failure, did_you_mean
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_CHECK_IT = "Check it with `kubectl config view`."
+_NO_CLUSTER = "Set KUBECONFIG, start a cluster with `boundedrun dev`, or use --local."
+
+_Files = dict[Path, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A context, a cluster or a user."""
+
+    file: Path
+    fields: dict[str, Any]
+
+    def read(self, name: str) -> bytes | None:
+        """A certificate or a key is given in base64, or as a path that starts at this entry's own file."""
+        if data := self.fields.get(f"{name}-data"):
+            return b64decode(data)
+        return (self.file.parent / self.fields[name]).read_bytes() if self.fields.get(name) else None
+
+
+def load(kubeconfig: str | None, context: str | None) -> tuple[Connection, str, str]:
+    """The connection, the namespace to use by default, and the context's name if there is one."""
+    listed = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    paths = [Path(path).expanduser().absolute() for path in listed.split(os.pathsep) if path]
+    try:
+        read = {path: yaml.load(path.read_bytes(), yaml.CSafeLoader) for path in paths if path.is_file()}
+        if files := {path: content for path, content in read.items() if content}:
+            return _from_files(files, context)
+        if "KUBERNETES_SERVICE_HOST" in os.environ and _SERVICE_ACCOUNT.exists() and not context:
+            return _from_pod()
+    except yaml.YAMLError as error:  # Its message would quote the file, which holds credentials.
+        raise Failure(f"The kubeconfig {listed} is not valid YAML. {_CHECK_IT}") from error
+    except KeyError as error:
+        raise Failure(f"Cannot use the kubeconfig {listed}: {error} is missing. {_CHECK_IT}") from error
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise Failure(f"Cannot use the kubeconfig {listed}: {error}. {_CHECK_IT}") from error
+    raise Failure(f"No cluster: there is no kubeconfig at {listed}. {_NO_CLUSTER}")
+
+
+def _from_pod() -> tuple[Connection, str, str]:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = _Entry(_SERVICE_ACCOUNT / "ca.crt", {"server": server, "certificate-authority": "ca.crt"})
+    user = _Entry(_SERVICE_ACCOUNT / "token", {"tokenFile": "token"})
+    return _connect(cluster, user, {}), (_SERVICE_ACCOUNT / "namespace").read_text().strip(), ""
+
+
+def _from_files(files: _Files, name: str | None) -> tuple[Connection, str, str]:
+    current = (content.get("current-context") for content in files.values())
+    if not (name := name or next(filter(None, current), None)):
+        raise Failure(f"No cluster: the kubeconfig has no current context. Give --context. {_NO_CLUSTER}")
+    if name not in (contexts := _merged(files, "context")):
+        hint = did_you_mean(name, contexts) or " See `kubectl config get-contexts`."
+        raise Failure(f"The kubeconfig has no context {name!r}.{hint}")
+    context = contexts[name].fields
+    cluster = _merged(files, "cluster")[context["cluster"]]
+    user = _merged(files, "user").get(context.get("user", ""), _Entry(cluster.file, {}))
+    return _connect(cluster, user, files), str(context.get("namespace") or "default"), name
+
+
+def _merged(files: _Files, kind: str) -> dict[str, _Entry]:
+    """The first file that has a name decides what it means."""
+    return {
+        entry["name"]: _Entry(file, entry.get(kind) or {})
+        for file, content in reversed(files.items())
+        for entry in content.get(f"{kind}s") or ()
+    }
+
+
+def _connect(cluster: _Entry, user: _Entry, files: _Files) -> Connection:
+    host = cluster.fields["server"].rstrip("/")
+    authorities = (cluster.read("certificate-authority") or b"").decode("ascii", "ignore")
+    tls = trusting(authorities, verify=not cluster.fields.get("insecure-skip-tls-verify"))
+    if certificate := user.read("client-certificate"):
+        _present(tls, certificate, user.read("client-key") or b"")
+    login: Login = partial(_written_login, user)
+    if user.fields.get("auth-provider") or (not login() and user.fields.get("exec")):
+        from boundedrun.cli.client import login_plugins
+
+        def save() -> None:
+            user.file.write_text(yaml.safe_dump(files[user.file]))
+
+        login = login_plugins.log_in(cluster.fields, user.fields, user.file.parent, tls, save)
+    proxy = cluster.fields.get("proxy-url") or proxy_from_environment(host)
+    return Connection(host, tls, cluster.fields.get("tls-server-name"), proxy, login)
+
+
+def _present(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+    with NamedTemporaryFile(buffering=0) as pair:  # OpenSSL takes a key only from a file.
+        pair.write(certificate + b"\n" + key)
+        tls.load_cert_chain(pair.name)
+
+
+def _written_login(user: _Entry) -> str | None:
+    """A token's file is read for each request, since a pod's is replaced while the pod runs."""
+    fields = user.fields
+    if fields.get("token"):
+        return f"Bearer {fields['token']}"
+    if fields.get("tokenFile"):
+        return f"Bearer {(user.file.parent / fields['tokenFile']).read_text()}"
+    if fields.get("username") and fields.get("password"):
+        return "Basic " + b64encode(f"{fields['username']}:{fields['password']}".encode()).decode()
+    return None
