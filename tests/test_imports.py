@@ -43,12 +43,13 @@ def test_the_dependencies_are_exactly_what_is_imported(graph):
     [
         ("gateway.__main__", "kopf"),
         *(("gateway.__main__", cloud) for cloud in ("botocore", "google.auth", "azure")),
-        ("cli.commands.status", "aiohttp"),
-        ("cli.commands.list", "asyncio"),
+        ("cli.commands.status", "aiohttp asyncio kubernetes boundedrun.api.ladder"),
+        ("cli.commands.list", "asyncio pydantic"),
+        ("cli.commands.calls", "pydantic rich"),
     ],
 )
 def test_a_process_does_not_load_a_slow_library_that_it_does_not_need(module, unneeded):
     code = f"import sys, boundedrun.{module}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
-    assert unneeded not in loaded.split()
+    assert not set(unneeded.split()) & set(loaded.split())

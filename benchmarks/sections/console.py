@@ -27,7 +27,7 @@ def measure(quick: bool) -> dict:
         stored = history.fill(engine := database.connect(url), divisor)
         engine.dispose()
         with stage(history=True, env={"BOUNDEDRUN_HISTORY_DATABASE": url}) as ready:
-            _long_run(ready, calls)
+            long_run(ready, calls)
             finished.copy(ready, finished.finished_run(ready), runs)
             finished.until_counted(ready, runs + 1)
             until_quiet(ready.pid("history"))
@@ -47,7 +47,7 @@ def measure(quick: bool) -> dict:
                 return figures | sizes | {"megabytes": megabytes(ui.pid)}
 
 
-def _long_run(stage: Stage, calls: int) -> None:
+def long_run(stage: Stage, calls: int) -> None:
     """Its calls are sent to the history as a gateway sends them, and span eight hours."""
     metadata, now = stage.idle("long").get()["metadata"], time.time()
     run = RunRef(metadata["uid"], stage.namespace, "long", now)
@@ -65,7 +65,7 @@ def _long_run(stage: Stage, calls: int) -> None:
                     run, 1, now - 28800 * (1 - n / calls), "worker", "Answered", 1, "cloud", model, **spend
                 )
             )
-            for n in range(first, first + _BATCH)
+            for n in range(first, min(first + _BATCH, calls))
             for model in [history.MODELS[n % 3]]
         ]
         batch = {"sender": "long", "sequence": sequence, "records": records}

@@ -54,17 +54,20 @@ _LADDER_COLUMNS = [
 ]
 
 
+KINDS: dict[str, tuple[type[Model], str, list[str], list[Json]]] = {
+    "BoundedRun": (BoundedRun, "Namespaced", ["br", "brun"], _RUN_COLUMNS),
+    "FleetLadder": (FleetLadder, "Cluster", ["fl", "ladder", "ladders"], _LADDER_COLUMNS),
+    "BoundedBatch": (BoundedBatch, "Namespaced", ["bb", "bbatch"], _BATCH_COLUMNS),
+    "BudgetQuota": (BudgetQuota, "Namespaced", ["bq"], _QUOTA_COLUMNS),
+}
+
+
 def definitions() -> list[Json]:
-    return [
-        _definition(BoundedRun, "Namespaced", ["br", "brun"], _RUN_COLUMNS),
-        _definition(FleetLadder, "Cluster", ["fl", "ladder", "ladders"], _LADDER_COLUMNS),
-        _definition(BoundedBatch, "Namespaced", ["bb", "bbatch"], _BATCH_COLUMNS),
-        _definition(BudgetQuota, "Namespaced", ["bq"], _QUOTA_COLUMNS),
-    ]
+    return [definition(kind) for kind in KINDS]
 
 
-def _definition(model: type[Model], scope: str, short_names: list[str], columns: list[Json]) -> Json:
-    kind = model.__name__
+def definition(kind: str) -> Json:
+    model, scope, short_names, columns = KINDS[kind]
     plural = kind.lower() + ("es" if kind.endswith("ch") else "s")
     return {
         "apiVersion": "apiextensions.k8s.io/v1",

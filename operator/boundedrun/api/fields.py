@@ -66,10 +66,6 @@ class Rule:
         return schema
 
 
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
 @dataclass(frozen=True)
 class Clipped:
     """Cuts a status string as it is written, so that no text can make a write fail."""
@@ -77,7 +73,7 @@ class Clipped:
     limit: int
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        cut = core_schema.plain_serializer_function_ser_schema(lambda text: clip(text, self.limit))
+        cut = core_schema.plain_serializer_function_ser_schema(lambda text: units.clip(text, self.limit))
         return core_schema.str_schema(serialization=cut)
 
     def __get_pydantic_json_schema__(self, source: CoreSchema, handler: GetJsonSchemaHandler) -> Json:

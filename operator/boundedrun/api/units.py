@@ -75,3 +75,7 @@ def written(field: str, amount: int) -> int | float | str:
         case "tokens" if 1000 <= amount < MAX_TOKENS and parse_tokens(show_tokens(amount)) == amount:
             return show_tokens(amount)
     return amount
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

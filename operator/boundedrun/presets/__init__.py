@@ -1,7 +1,7 @@
 """What is known about each agent that `spec.agent` can name. Each has one TOML file in this folder."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -27,6 +27,8 @@ class Preset:
     """False for an agent that is better killed than sent SIGTERM."""
     setup: str = ""
     """Lines for `sh` that write the agent's settings."""
+    gateway_settings: str = ""
+    """Lines of `KEY = VALUE` with `$VARIABLES`, for `wrap` and for `{gateway_settings}` in `setup`."""
     variables: dict[str, str] = field(default_factory=dict)
     """They may refer to the pod's own as `$(NAME)`."""
     timeouts: dict[str, str] = field(default_factory=dict)
@@ -38,7 +40,8 @@ class Preset:
 
 @cache
 def load(name: str) -> Preset:
-    return Preset(**tomllib.loads((_FOLDER / f"{name}.toml").read_text()))
+    preset = Preset(**tomllib.loads((_FOLDER / f"{name}.toml").read_text()))
+    return replace(preset, setup=preset.setup.replace("{gateway_settings}", preset.gateway_settings))
 
 
 def timeout_variables(seconds: int) -> dict[str, str]:

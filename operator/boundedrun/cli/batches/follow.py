@@ -2,18 +2,17 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 
 import click
-from rich.live import Live
 from rich.text import Text
 
 from boundedrun.api import units
 from boundedrun.api.batch import BoundedBatch
-from boundedrun.api.fields import clip
 from boundedrun.api.reasons import Activity
+from boundedrun.api.units import clip
 from boundedrun.cli.batches import results
 from boundedrun.cli.client.batches import BatchWatch
 from boundedrun.cli.client.cluster import Cluster
@@ -21,7 +20,7 @@ from boundedrun.cli.errors import Exit, Failure
 from boundedrun.cli.steering import batch_edits, batch_state
 from boundedrun.cli.steering.follow import on_first_ctrl_c
 from boundedrun.cli.steering.run_state import EXIT_CODES
-from boundedrun.cli.views import parts
+from boundedrun.cli.views import live, parts
 from boundedrun.cli.views.batch import panel
 from boundedrun.cli.views.output import PHASE_COLOURS, note
 from boundedrun.kube.errors import ignoring
@@ -33,10 +32,13 @@ def follow_to_the_end(cluster: Cluster, watch: BatchWatch) -> None:
     """Exits with the code of how the batch ended."""
     name, interrupted = watch.batch.metadata.name, threading.Event()
     try:
-        with _live_panel(watch) as (write, say), ExitStack() as stack:
+        with (
+            live.panel(lambda width: panel(watch.batch, time.time(), width)) as (above, say),
+            ExitStack() as stack,
+        ):
             if cluster.local:
                 stack.enter_context(on_first_ctrl_c(partial(_stop, cluster, name, say, interrupted)))
-            _until_at_rest(cluster, watch, write, say)
+            _until_at_rest(cluster, watch, above.print if above else lambda line: click.echo(line.plain), say)
     except KeyboardInterrupt:
         if not cluster.local:
             note(f"{name} goes on in the cluster. To stop it:  {cluster.command('stop', name)}")
@@ -93,20 +95,3 @@ def _stop(cluster: Cluster, name: str, say: Callable[[str], None], interrupted: 
         say(f"{batch_edits.stop(cluster, name)}. Press Ctrl-C again not to wait.")
     except Failure as error:
         say(error.message)
-
-
-@contextmanager
-def _live_panel(watch: BatchWatch) -> Iterator[tuple[Callable[[Text], None], Callable[[str], None]]]:
-    """Yields two functions, for items' lines and for notes, that print above the bars."""
-    console = parts.console(stderr=True)
-    if not (console.is_terminal and parts.console().is_terminal):
-        yield lambda line: click.echo(line.plain), note
-        return
-    with Live(
-        console=console,
-        get_renderable=lambda: panel(watch.batch, time.time(), console.width),
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ):
-        yield console.print, lambda line: console.print(parts.text(line, "yellow"))

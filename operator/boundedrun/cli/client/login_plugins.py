@@ -31,7 +31,7 @@ from kubernetes.config.kube_config import KubeConfigLoader
 def log_in(
     cluster: dict[str, Any], user: dict[str, Any], folder: Path, tls: ssl.SSLContext, save: Callable[[], None]
 ) -> Login:
-    """A plugin's certificate is added to `tls`. A renewed token is put in `user`, and then `save` is called."""
+    """A plugin's certificate is added to `tls`. A renewed token is put in `user`, and `save` is called."""
     # The loader would look for the authority's file beside the user's, and the caller has read it already.
     cluster = {name: value for name, value in cluster.items() if name != "certificate-authority"}
     config = {

@@ -63,7 +63,7 @@ class RemoteCommand(io.RawIOBase):
             message = self._socket.recv()
         except (WebSocketException, OSError) as error:
             raise Failure(f"The connection to the pod broke: {error}. The copy is not whole.") from error
-        if not message:
+        if not (message and isinstance(message, bytes)):
             raise Failure("The connection to the pod closed early. The copy is not whole.")
         channel, content = message[0], message[1:]
         if channel == Channel.OUTPUT:

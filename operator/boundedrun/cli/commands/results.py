@@ -7,7 +7,8 @@ from typing import cast
 import click
 
 from boundedrun.api import units
-from boundedrun.api.fields import Json, clip
+from boundedrun.api.fields import Json
+from boundedrun.api.units import clip
 from boundedrun.cli.batches import results
 from boundedrun.cli.batches.results import Result
 from boundedrun.cli.client import runs

@@ -1,19 +1,21 @@
 """`boundedrun status`: what `kubectl describe` shows badly."""
 
 import time
+from typing import TYPE_CHECKING
 
 import click
-from rich.live import Live
 
 from boundedrun.api.fields import Json
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
-from boundedrun.cli.client.watch import Watch
 from boundedrun.cli.options.or_batch import or_batch
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views import parts
 from boundedrun.cli.views.output import emit, output_option
 from boundedrun.cli.views.run import view
+
+if TYPE_CHECKING:
+    from boundedrun.cli.client.watch import Watch
 
 
 @click.command("status")
@@ -26,7 +28,10 @@ def command(cluster: Cluster, name: str, watch: bool, output: str | None) -> Non
     """Show a run's phase, a bar for each ceiling, its children, checkpoint and starts. Or a batch."""
     if not watch:
         _print(runs.fetch(cluster, name), cluster, output)
-    elif output or not parts.console().is_terminal:
+        return
+    from boundedrun.cli.client.watch import Watch  # asyncio is slow to import
+
+    if output or not parts.console().is_terminal:
         _print_each_change(Watch(cluster, name), cluster, output)
     else:
         _redraw(Watch(cluster, name), cluster)
@@ -42,7 +47,7 @@ def _print(raw: Json, cluster: Cluster, output: str | None) -> None:
         click.echo("\n".join(["", *lines]))
 
 
-def _print_each_change(watch: Watch, cluster: Cluster, output: str | None) -> None:
+def _print_each_change(watch: "Watch", cluster: Cluster, output: str | None) -> None:
     shown = None
     while True:
         raw = watch.raw
@@ -56,7 +61,9 @@ def _print_each_change(watch: Watch, cluster: Cluster, output: str | None) -> No
         watch.wait()
 
 
-def _redraw(watch: Watch, cluster: Cluster) -> None:
+def _redraw(watch: "Watch", cluster: Cluster) -> None:
+    from rich.live import Live
+
     console = parts.console()
     with Live(console=console, auto_refresh=False, transient=True) as live:
         while not run_state.is_at_rest(watch.run):

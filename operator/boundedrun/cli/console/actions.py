@@ -5,7 +5,7 @@ from collections.abc import Callable
 from flask import Blueprint, abort, flash, redirect, request, url_for
 from werkzeug import Response
 
-from boundedrun.api.fields import clip
+from boundedrun.api.units import clip
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.commands import ack, extend, resume, send, stop
 from boundedrun.cli.console import fleet

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from datetime import datetime
 
 from boundedrun.api import units
-from boundedrun.api.fields import clip, parse_time
+from boundedrun.api.fields import parse_time
+from boundedrun.api.units import clip
 from boundedrun.cli.views import parts
 from boundedrun.cli.views.escape import escape
 

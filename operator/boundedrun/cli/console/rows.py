@@ -7,9 +7,10 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from boundedrun.api.batch import BATCH_UID, BoundedBatch, Counts
-from boundedrun.api.fields import Json, Metadata, clip
+from boundedrun.api.fields import Json, Metadata
 from boundedrun.api.reasons import Admission, Exhaustion
 from boundedrun.api.run import ACKNOWLEDGED, BoundedRun
+from boundedrun.api.units import clip
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views import budget
 from boundedrun.core.batch import remedy as batch_remedy

@@ -98,7 +98,7 @@ def read_ladder(path: str, name: str | None) -> Json:
     name = name or (next(iter(by_name)) if len(by_name) == 1 else "default")
     if name not in by_name:
         raise Failure(f"{path} has no ladder named {name!r}. Choose one of {', '.join(by_name)}.")
-    chosen: Json = schema.with_defaults(by_name[name], _schemas()["FleetLadder"])
+    chosen: Json = schema.with_defaults(by_name[name], _schema("FleetLadder"))
     return chosen
 
 
@@ -116,7 +116,7 @@ def is_foreign(value: Any) -> bool:
     """Whether this is a well-formed object of another API, which we do not validate."""
     match value:
         case {"apiVersion": str(version), "kind": str(kind)}:
-            return GROUP not in version and kind not in _schemas()
+            return GROUP not in version and kind not in crds.KINDS
     return False
 
 
@@ -124,21 +124,18 @@ def problems(value: Any) -> list[Problem]:
     if not isinstance(value, dict):
         return [Problem((), "is not a Kubernetes object, with apiVersion, kind and metadata")]
     kind = str(value.get("kind"))
-    if kind not in _schemas():
-        return [Problem(("kind",), f"must be {' or '.join(_schemas())}.{did_you_mean(kind, _schemas())}")]
+    if kind not in crds.KINDS:
+        return [Problem(("kind",), f"must be {' or '.join(crds.KINDS)}.{did_you_mean(kind, crds.KINDS)}")]
     if value.get("apiVersion") != API_VERSION:
         return [Problem(("apiVersion",), f"must be {API_VERSION}")]
-    return schema.problems(value, _schemas()[kind])
+    return schema.problems(value, _schema(kind))
 
 
 @cache
-def _schemas() -> dict[str, Json]:
-    """By kind. Any status passes, because the API server ignores it on creation."""
-    schemas = {}
-    for definition in crds.definitions():
-        root = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-        schemas[definition["spec"]["names"]["kind"]] = root | {
-            "required": ["metadata", *root["required"]],
-            "properties": root["properties"] | {"metadata": _METADATA, "status": _ANY_OBJECT},
-        }
-    return schemas
+def _schema(kind: str) -> Json:
+    """Any status passes, because the API server ignores it on creation."""
+    root: Json = crds.definition(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    return root | {
+        "required": ["metadata", *root["required"]],
+        "properties": root["properties"] | {"metadata": _METADATA, "status": _ANY_OBJECT},
+    }

@@ -9,7 +9,8 @@ from typing import Any
 
 import cel
 
-from boundedrun.api.fields import Json, clip
+from boundedrun.api.fields import Json
+from boundedrun.api.units import clip
 from boundedrun.cli.errors import did_you_mean
 from boundedrun.cli.files.yaml import Place
 

@@ -2,10 +2,9 @@
 
 import click
 
-from boundedrun.api.fields import Json
 from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.history import History
-from boundedrun.cli.client.transport import NotFound
+from boundedrun.cli.client.transport import Json, NotFound
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.views.output import note
 

@@ -10,7 +10,6 @@ from functools import partial
 
 import click
 from rich.console import Group
-from rich.live import Live
 from rich.text import Text
 
 from boundedrun.api.reasons import Activity, Admission
@@ -20,7 +19,7 @@ from boundedrun.cli.client.cluster import Cluster
 from boundedrun.cli.client.watch import Watch
 from boundedrun.cli.errors import Exit, Failure
 from boundedrun.cli.steering import pause_prompt, run_state
-from boundedrun.cli.views import budget, parts
+from boundedrun.cli.views import budget, live, parts
 from boundedrun.cli.views.output import note
 
 # These reasons are reported only if they last.
@@ -119,7 +118,7 @@ class _Feed:
     def show_until_paused(self) -> bool:
         """Returns False once the run has ended, and True once it is paused and its output is all shown."""
         quiet_ticks = 0
-        with _live_bars(self._watch) as (write, say):
+        with live.panel(lambda width: _panel(self._watch.run, time.time(), width)) as (above, say):
             while True:
                 try:
                     item = self._queue.get(timeout=_TICK_SECONDS)
@@ -134,7 +133,12 @@ class _Feed:
                 if item is None:
                     return False
                 is_output, text = item
-                (write if is_output else say)(text)
+                if not is_output:
+                    say(text)
+                elif above:
+                    above.out(text.removesuffix("\n"))
+                else:
+                    click.echo(text, nl=False)
 
     def _is_all_shown(self, quiet_ticks: int) -> bool:
         """A last line that has no end yet is never given, so the wait for it is bounded."""
@@ -210,25 +214,3 @@ def _panel(run: BoundedRun, now: float, width: int) -> Group:
     name, forecast = parts.text(run.metadata.name, "bold"), parts.text(budget.forecast(run, now), "dim")
     heading = Text("  ").join([name, budget.phase(run), forecast])
     return Group(Text(), heading, budget.bars(run, now, width))
-
-
-@contextmanager
-def _live_bars(watch: Watch) -> Iterator[tuple[Callable[[str], None], Callable[[str], None]]]:
-    """Yields two functions, for the agent's output and for notes, that print above the budget bars."""
-    console = parts.console(stderr=True)
-    # What goes down a pipe may come back to the terminal, in the middle of the bars.
-    if not (console.is_terminal and parts.console().is_terminal):
-        yield partial(click.echo, nl=False), note
-        return
-
-    def above(piece: str) -> None:
-        console.out(piece.removesuffix("\n"))
-
-    with Live(
-        console=console,
-        get_renderable=lambda: _panel(watch.run, time.time(), console.width),
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ):
-        yield above, lambda line: console.print(parts.text(line, "yellow"))

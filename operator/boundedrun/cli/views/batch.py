@@ -7,8 +7,8 @@ from rich.text import Text
 
 from boundedrun.api import units
 from boundedrun.api.batch import BoundedBatch, Counts
-from boundedrun.api.fields import clip
 from boundedrun.api.run import ACKNOWLEDGED
+from boundedrun.api.units import clip
 from boundedrun.cli.views import budget
 from boundedrun.cli.views.escape import escape
 from boundedrun.cli.views.output import PHASE_COLOURS

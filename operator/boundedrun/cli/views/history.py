@@ -9,7 +9,8 @@ from functools import partial
 import click
 
 from boundedrun.api import units
-from boundedrun.api.fields import Json, clip
+from boundedrun.api.units import clip
+from boundedrun.cli.client.transport import Json
 from boundedrun.cli.views.escape import escape, one_line
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")

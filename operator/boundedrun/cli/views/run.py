@@ -6,11 +6,10 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from boundedrun.api import units
-from boundedrun.api.fields import clip
 from boundedrun.api.ledger import ModelUse
 from boundedrun.api.reasons import NO_CALLS
 from boundedrun.api.run import ACKNOWLEDGED, BoundedRun, Checkpoint
-from boundedrun.api.units import count
+from boundedrun.api.units import clip, count
 from boundedrun.cli.steering import run_state
 from boundedrun.cli.views import budget, family
 from boundedrun.cli.views.escape import escape

@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
+from string import Template
 
+from boundedrun import presets
 from boundedrun.cli.errors import Failure
 
 _CLAUDES_OTHER_WAYS = (
@@ -58,15 +60,10 @@ def _claude_settings(env: dict[str, str]) -> str:
 
 
 def _codex_settings(env: dict[str, str]) -> list[str]:
-    """Codex does not follow OPENAI_BASE_URL. These options win over its config file, and leave that alone."""
-    window, patience = (env.get(f"BOUNDEDRUN_{name}", "") for name in ("MAX_INPUT_TOKENS", "TIMEOUT_SECONDS"))
-    settings = {
-        "model": env.get("BOUNDEDRUN_MODEL"),
-        "model_context_window": int(window) if window.isdecimal() else None,
-        "model_provider": "boundedrun",
-        "model_providers.boundedrun.name": "boundedrun",
-        "model_providers.boundedrun.base_url": env["OPENAI_BASE_URL"],
-        "model_providers.boundedrun.env_key": "BOUNDEDRUN_TOKEN",
-        "model_providers.boundedrun.stream_idle_timeout_ms": patience.isdecimal() and int(patience) * 1000,
-    }
-    return [word for key, value in settings.items() if value for word in ("-c", f"{key}={json.dumps(value)}")]
+    """These options win over its config file, and leave that alone. One that lacks a variable is left out."""
+    escaped = {name: json.dumps(value)[1:-1] for name, value in env.items() if value}
+    options = []
+    for line in presets.load("codex").gateway_settings.splitlines():
+        with suppress(KeyError):
+            options += ["-c", Template(line.replace(" = ", "=", 1)).substitute(escaped)]
+    return options

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from boundedrun.api import units
-from boundedrun.api.fields import Json, clip
+from boundedrun.api.fields import Json
 from boundedrun.api.run import MAX_HANDOFF_ITEMS, BoundedRun, Handoff
+from boundedrun.api.units import clip
 from boundedrun.core.budget import spend
 from boundedrun.core.handoff import markdown, outlook, remedy, spending, todos
 from boundedrun.core.run import checkpoints, size

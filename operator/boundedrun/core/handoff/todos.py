@@ -5,9 +5,9 @@ Replicas write in any order, so changes are ordered by their times, and each is 
 
 from dataclasses import dataclass
 
-from boundedrun.api.fields import clip
 from boundedrun.api.progress import MAX_TODOS, Todo, Todos, TodoState
 from boundedrun.api.run import RunStatus
+from boundedrun.api.units import clip
 from boundedrun.core.run import size
 
 _LONGEST_TEXT = 200

@@ -5,7 +5,8 @@ import hmac
 
 import orjson
 
-from boundedrun.api.fields import Json, clip, show_time
+from boundedrun.api.fields import Json, show_time
+from boundedrun.api.units import clip
 from boundedrun.core.notifications.news import News
 
 _HEADLINES = {"Exhausted": "is exhausted", "NearLimit": "is near a limit", "Succeeded": "has succeeded"}

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from boundedrun.api.batch import MAX_GOAL, MAX_ITEMS, MAX_VALUE, MAX_VARIABLES, BatchItem
-from boundedrun.api.fields import clip
+from boundedrun.api.units import clip
 
 # Where a row has several of these, the first in this order is taken.
 _NAMES = ("NAME", "INSTANCE_ID", "TASK_ID", "ISSUE_KEY", "KEY", "NUMBER", "ID")

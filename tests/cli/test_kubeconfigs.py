@@ -1,0 +1,196 @@
+"""Each form of kubeconfig, against a server of our own that says how it was reached."""
+
+import json
+import select
+import socket
+import ssl
+import sys
+import threading
+import time
+from base64 import b64encode, urlsafe_b64encode
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import trustme
+import yaml
+
+from boundedrun.cli.client import kubeconfig
+from boundedrun.cli.client.connection import proxy_from_environment
+from boundedrun.cli.client.transport import Transport
+from boundedrun.cli.errors import Failure
+
+CA = trustme.CA()
+ALICE = CA.issue_cert("alice.test", common_name="alice")
+PEMS = {
+    "certificate-authority": CA.cert_pem.bytes(),
+    "client-certificate": ALICE.cert_chain_pems[0].bytes(),
+    "client-key": ALICE.private_key_pem.bytes(),
+}
+PAIR = ("client-certificate", "client-key")
+
+
+def inline(*names):
+    return {f"{name}-data": b64encode(PEMS[name]).decode() for name in names}
+
+
+def jwt(expires):
+    claims = urlsafe_b64encode(json.dumps({"exp": expires}).encode()).decode().rstrip("=")
+    return f"head.{claims}.signature"
+
+
+def plugin(**status):
+    version = "client.authentication.k8s.io/v1"
+    answer = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": status})
+    return {"exec": {"apiVersion": version, "command": sys.executable, "args": ["-Sc", f"print({answer!r})"]}}
+
+
+FRESH = jwt(int(time.time()) + 86400)
+
+
+class Server(BaseHTTPRequestHandler):
+    """It is an API server, an OIDC issuer and a proxy."""
+
+    def do_GET(self):
+        subject = dict(pair for (pair,) in (self.connection.getpeercert() or {}).get("subject", ()))
+        seen = {"who": self.headers["Authorization"] or subject.get("commonName")}
+        self.answer(seen | {"token_endpoint": f"https://{self.headers['Host']}/token"})
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.answer({"access_token": "a", "token_type": "Bearer", "id_token": FRESH, "refresh_token": "next"})
+
+    def do_CONNECT(self):
+        self.server.tunnels.append(self.headers["Proxy-Authorization"])
+        with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as onward:
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+            other = {onward: self.connection, self.connection: onward}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(2**16):
+                other[ready].sendall(data)
+
+    def answer(self, body):
+        self.send_response(200)
+        self.send_header("Content-Length", len(text := json.dumps(body).encode()))
+        self.end_headers()
+        self.wfile.write(text)
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
+        server.tunnels = []
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def port():
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    CA.issue_cert("127.0.0.1", "api.test").configure_cert(tls)
+    CA.configure_trust(tls)
+    tls.verify_mode = ssl.CERT_OPTIONAL
+    with serving(tls) as server:
+        yield server.server_port
+
+
+@pytest.fixture
+def who(cli, port, monkeypatch):
+    """The user and the cluster are in files of their own, each in a folder with the files that it names."""
+    for name in ("https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    for name, content in (PEMS | {"token": b"from-a-file\n"}).items():
+        (folder := Path("clusters" if name == "certificate-authority" else "users")).mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
+
+    def ask(user, **cluster):
+        cluster = {"server": f"https://127.0.0.1:{port}/"} | (cluster or inline("certificate-authority"))
+        contexts = [{"name": "c", "context": {"cluster": "c", "user": "u"}}]
+        first = {"current-context": "c", "contexts": contexts, "users": [{"name": "u", "user": user}]}
+        second = {"clusters": [{"name": "c", "cluster": cluster}], "users": [{"name": "u", "user": {}}]}
+        Path("users/config").write_text(yaml.dump(first))
+        Path("clusters/config").write_text(yaml.dump(second))
+        return Transport("users/config:clusters/config", None).send("GET", "/", {}, {})["who"]
+
+    return ask
+
+
+@pytest.mark.parametrize(
+    ("user", "seen"),
+    [
+        ({}, None),
+        ({"token": "plain"}, "Bearer plain"),
+        ({"tokenFile": "token"}, "Bearer from-a-file"),
+        ({"username": "a", "password": "b"}, "Basic YTpi"),
+        (inline(*PAIR), "alice"),
+        ({name: name for name in PAIR}, "alice"),
+        (plugin(token="from-a-plugin"), "Bearer from-a-plugin"),
+        (plugin(token="unused") | {"token": "plain"}, "Bearer plain"),
+        (plugin(clientCertificateData=PEMS[PAIR[0]].decode(), clientKeyData=PEMS[PAIR[1]].decode()), "alice"),
+        ({"auth-provider": {"name": "oidc", "config": {"id-token": FRESH}}}, f"Bearer {FRESH}"),
+    ],
+    ids=lambda value: ",".join(value) if isinstance(value, dict) else "",
+)
+def test_each_way_of_logging_in(who, user, seen):
+    assert who(user, **{"certificate-authority": "certificate-authority"}) == seen
+
+
+def test_an_expired_oidc_token_is_renewed_and_saved_in_its_own_file(who, port):
+    config = {"id-token": jwt(1), "refresh-token": "first", "client-id": "id", "client-secret": "secret"}
+    config["idp-issuer-url"] = f"https://127.0.0.1:{port}"
+    config["idp-certificate-authority"] = "clusters/certificate-authority"
+
+    assert who({"auth-provider": {"name": "oidc", "config": config}}) == f"Bearer {FRESH}"
+    saved = yaml.safe_load(Path("users/config").read_text())
+    assert saved["users"][0]["user"]["auth-provider"]["config"]["refresh-token"] == "next"
+    assert saved["current-context"] == "c" and "clusters" not in saved
+
+
+def test_the_server_must_prove_its_name_unless_the_kubeconfig_says_otherwise(who):
+    user, trusted = {"token": "t"}, inline("certificate-authority")
+    assert who(user, **trusted, **{"tls-server-name": "api.test"}) == "Bearer t"
+    assert who(user, **{"insecure-skip-tls-verify": True}) == "Bearer t"
+    stranger = {"certificate-authority-data": b64encode(trustme.CA().cert_pem.bytes()).decode()}
+    for cluster in (stranger, trusted | {"tls-server-name": "other.test"}):
+        with pytest.raises(Failure, match="certificate verify failed"):
+            who(user, **cluster)
+
+
+def test_a_proxy_is_named_by_the_kubeconfig_or_the_environment(who, port, monkeypatch):
+    with serving() as proxy:
+        url, trusted = f"http://a:b@127.0.0.1:{proxy.server_port}", inline("certificate-authority")
+        assert who(inline(*PAIR), **trusted, **{"proxy-url": url}) == "alice"
+        monkeypatch.setenv("HTTPS_PROXY", url)
+        assert who(inline(*PAIR), **trusted, server=f"https://api.test:{port}") == "alice"
+        assert who(inline(*PAIR)) == "alice"  # on loopback, and so directly
+        assert proxy.tunnels == ["Basic YTpi"] * 2
+
+
+@pytest.mark.parametrize(
+    ("exempt", "direct", "proxied"),
+    [("10.0.0.0/8", "10.1.2.3", "11.1.2.3"), ("x, .a.test", "b.a.test", "ba.test"), ("a:1", "a:1", "a:2")],
+)
+def test_no_proxy_takes_networks_domains_and_ports(monkeypatch, exempt, direct, proxied):
+    monkeypatch.setenv("HTTPS_PROXY", "proxy.test:3128")
+    monkeypatch.setenv("NO_PROXY", exempt)
+    assert proxy_from_environment(f"https://{direct}") is None
+    assert proxy_from_environment(f"https://{proxied}") == "http://proxy.test:3128"
+
+
+def test_a_pod_uses_its_service_account_and_the_token_that_replaces_it(cli, port, tmp_path, monkeypatch):
+    for name, content in {"ca.crt": CA.cert_pem.bytes(), "token": b"old", "namespace": b"team"}.items():
+        Path(name).write_bytes(content)
+    monkeypatch.setattr(kubeconfig, "_SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(port))
+
+    transport = Transport(None, None)
+    assert (transport.default_namespace, transport.send("GET", "/", {}, {})["who"]) == ("team", "Bearer old")
+    Path("token").write_text("new")
+    assert transport.send("GET", "/", {}, {})["who"] == "Bearer new"
