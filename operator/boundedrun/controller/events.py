@@ -2,7 +2,8 @@
 
 import hashlib
 
-from boundedrun.api.fields import API_VERSION, Json, Metadata, clip, show_time
+from boundedrun.api.fields import API_VERSION, Json, Metadata, show_time
+from boundedrun.api.units import clip
 from boundedrun.core.run.due_events import Event
 from boundedrun.kube.client import Kube
 from boundedrun.kube.errors import ApiError

@@ -3,9 +3,10 @@
 import asyncio
 import time
 
-from boundedrun.api.fields import MAX_LINE, clip
+from boundedrun.api.fields import MAX_LINE
 from boundedrun.api.reasons import Admission
 from boundedrun.api.run import BoundedRun
+from boundedrun.api.units import clip
 from boundedrun.controller.runs.admission import Gate
 from boundedrun.controller.runs.index import RunIndex
 from boundedrun.controller.workqueue import WorkQueue

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from boundedrun.api import units
 from boundedrun.api.batch import ITEM
-from boundedrun.api.fields import GROUP, Json, clip
+from boundedrun.api.fields import GROUP, Json
 from boundedrun.api.ledger import Ledger
 from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run_spec import Budget
+from boundedrun.api.units import clip
 from boundedrun.core.budget import ledger
 from boundedrun.core.budget.amount import UNLIMITED, Amount
 

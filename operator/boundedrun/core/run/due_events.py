@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from boundedrun.api.ladder import FleetLadder
-from boundedrun.api.reasons import Admission
+from boundedrun.api.reasons import NO_CALLS, Admission
 from boundedrun.api.run import BoundedRun, Handoff
 from boundedrun.api.spending import BudgetChange
 from boundedrun.api.start import Limit
@@ -78,7 +78,7 @@ def _all(run: BoundedRun) -> Iterator[Event]:
             text = f"start {past.number}: {past.message}"
             yield Event(past.ended_at, past.outcome != "Stopped", past.outcome, text)
     if status.no_calls and status.history:
-        yield Event(status.history[-1].ended_at, True, "NoCalls", phases.NO_CALLS)
+        yield Event(status.history[-1].ended_at, True, "NoCalls", NO_CALLS)
     for change in status.provenance.rung_changes:
         if change.skipped:
             text = f"{change.role} is served by {change.to}; skipped {change.skipped}"

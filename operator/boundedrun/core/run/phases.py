@@ -3,7 +3,7 @@
 from boundedrun.api import units
 from boundedrun.api.fields import show_time
 from boundedrun.api.ladder import UPSTREAM
-from boundedrun.api.reasons import Activity, Admission
+from boundedrun.api.reasons import NO_CALLS, Activity, Admission
 from boundedrun.api.run import ABSENT, BoundedRun, Phase
 from boundedrun.api.start import Stage, Start
 from boundedrun.core.conditions import find, set_condition, set_for_phase
@@ -28,10 +28,6 @@ TRANSITIONS: dict[tuple[Phase, Phase], str] = {
 """One pass can go through `Pending` or `Running` without storing it. test_transitions.py checks the table."""
 
 _NAMED = 10
-NO_CALLS = (
-    "no model call reached the gateway, so nothing was metered: the agent may be using a key and an address "
-    "of its own, as from a .env file. If it needs no model, set spec.roles to []"
-)
 
 
 def describe(run: BoundedRun, facts: Facts) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from boundedrun.api.fields import clip
 from boundedrun.api.ledger import MAX_RUNG_CHANGES, RungChange
 from boundedrun.api.run import BoundedRun, Evidence
 from boundedrun.api.start import Limit, Start
+from boundedrun.api.units import clip
 from boundedrun.core.handoff import inbox
 from boundedrun.core.routing import gate, setbacks
 from boundedrun.core.routing.choice import Skip
