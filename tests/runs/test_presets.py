@@ -9,7 +9,7 @@ import pytest
 from boundedrun import presets
 from boundedrun.core.handoff import briefing
 from examples.manifests import finish
-from rules.test_lifecycle import new_run
+from rules.passes import new_run
 from support.cluster import ApiError, shell
 from support.paths import ROOT
 

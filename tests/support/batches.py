@@ -6,7 +6,7 @@ def test_a_total_holds(cents):
 """
 
 from support.cluster import eventually, manifest
-from support.lab import VERSION, Run, agent
+from support.lab import VERSION, Run, Stored, agent
 
 CENT = 10**10
 
@@ -25,9 +25,8 @@ def named(*names):
     return [{"name": name} for name in names]
 
 
-class Batch:
-    def __init__(self, lab, name):
-        self.lab, self.cluster, self.namespace, self.name = lab, lab.cluster, lab.namespace, name
+class Batch(Stored):
+    kind = "batches"
 
     @classmethod
     def make(cls, lab, items, command=None, *, name="batch", total=1000, each=1, run=None, **spec):
@@ -47,33 +46,12 @@ class Batch:
         listed = {} if items is None else {"items": items}
         return manifest("BoundedBatch", name, VERSION, spec={"budget": budget, "run": item, **listed, **spec})
 
-    def get(self):
-        return self.cluster.get("batches", self.namespace, self.name)
-
-    @property
-    def status(self):
-        return self.get()["status"]
-
-    def wait(self, until=None, timeout=60, **fields):
-        """The status, once it is of the current spec, has these fields, and `until(status)` holds."""
-
-        def holds(batch):
-            is_current = batch["status"]["observedGeneration"] == batch["metadata"]["generation"]
-            return is_current and (not until or until(batch["status"]))
-
-        return self.cluster.wait("batches", self.namespace, self.name, holds, timeout=timeout, **fields)[
-            "status"
-        ]
-
     def ended(self, phase, **fields):
         """The status, once the batch is in this phase and every booking is closed."""
         return self.wait(lambda status: not status["account"]["bookings"], phase=phase, **fields)
 
     def counted(self, **counts):
         return self.wait(lambda status: counts.items() <= status["counts"].items())
-
-    def patch(self, **spec):
-        self.cluster.patch("batches", self.namespace, self.name, {"spec": spec})
 
     def runs(self):
         """By their items' names."""
@@ -82,6 +60,3 @@ class Batch:
 
     def item(self, name):
         return Run(self.lab, eventually(lambda: self.runs()[name])["metadata"]["name"])
-
-    def event(self, reason):
-        return eventually(lambda: self.cluster.events(self.namespace, self.name, reason=reason))[0]

@@ -167,13 +167,16 @@ class Lab:
         return self.run(IDLE, name, **fields).started()
 
 
-class Run:
+class Stored:
+    """A run or a batch in a lab's namespace."""
+
+    kind: str
+
     def __init__(self, lab, name):
         self.lab, self.cluster, self.namespace, self.name = lab, lab.cluster, lab.namespace, name
-        self.token = None
 
     def get(self):
-        return self.cluster.get("runs", self.namespace, self.name)
+        return self.cluster.get(self.kind, self.namespace, self.name)
 
     @property
     def status(self):
@@ -182,12 +185,26 @@ class Run:
     def wait(self, until=None, timeout=60, **fields):
         """The status, once it is of the current spec, has these fields, and `until(status)` holds."""
 
-        def holds(run):
-            is_current = run["status"]["observedGeneration"] == run["metadata"]["generation"]
-            return is_current and (not until or until(run["status"]))
+        def holds(found):
+            is_current = found["status"]["observedGeneration"] == found["metadata"]["generation"]
+            return is_current and (not until or until(found["status"]))
 
-        run = self.cluster.wait("runs", self.namespace, self.name, holds, timeout=timeout, **fields)
-        return run["status"]
+        found = self.cluster.wait(self.kind, self.namespace, self.name, holds, timeout=timeout, **fields)
+        return found["status"]
+
+    def patch(self, **spec):
+        self.cluster.patch(self.kind, self.namespace, self.name, {"spec": spec})
+
+    def events(self, **fields):
+        return self.cluster.events(self.namespace, self.name, **fields)
+
+    def event(self, reason):
+        return eventually(lambda: self.events(reason=reason))[0]
+
+
+class Run(Stored):
+    kind = "runs"
+    token = None
 
     def started(self, number=1):
         """Waits for this start's pod to run, and takes its token."""
@@ -201,9 +218,6 @@ class Run:
     def ended(self, **fields):
         """The status, once the latest start has its outcome and every grant is back."""
         return self.wait(lambda s: "outcome" in s["start"] and not s["ledger"]["grants"], **fields)
-
-    def patch(self, **spec):
-        self.cluster.patch("runs", self.namespace, self.name, {"spec": spec})
 
     def _children(self, kind, part):
         uid = self.get()["metadata"]["uid"]
@@ -220,12 +234,6 @@ class Run:
 
     def logs(self, index=-1):
         return self.cluster.logs(self.namespace, self.pods()[index]["metadata"]["name"])
-
-    def events(self, **fields):
-        return self.cluster.events(self.namespace, self.name, **fields)
-
-    def event(self, reason):
-        return eventually(lambda: self.events(reason=reason))[0]
 
     def exit(self, code):
         """Ends an idle pod with exit code 0 or 1."""
