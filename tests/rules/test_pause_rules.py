@@ -13,7 +13,7 @@ from boundedrun.core.budget.amount import UNLIMITED, Amount
 from boundedrun.core.budget.local_ledger import Ask
 from boundedrun.core.run import due_events
 from boundedrun.core.start import pause
-from rules.test_lifecycle import T0, exited, new_run, running, step
+from rules.passes import T0, exited, new_run, running, step
 
 POD = running(0)
 

@@ -10,7 +10,7 @@ from boundedrun.core.routing.gate import NotAdmitted
 from boundedrun.core.run.phases import TRANSITIONS
 from boundedrun.core.start import outcomes
 from boundedrun.core.start.facts import PodStatus
-from rules.test_lifecycle import LOST, T0, exited, new_run, running, step
+from rules.passes import LOST, T0, exited, new_run, running, step
 
 
 def passed_verify(run, _):

@@ -59,10 +59,6 @@ class Identity:
         grant = self.find(cloud, token)
         return grant is not None and self._clock.now() < grant.expires
 
-    def revoke(self) -> None:
-        """Forgets everything that it has issued."""
-        self._grants.clear()
-
     @cached_property
     def google_key(self) -> rsa.RSAPrivateKey:
         return rsa.generate_private_key(public_exponent=65537, key_size=2048)
