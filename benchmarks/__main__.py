@@ -17,8 +17,10 @@ from benchmarks import ROOT
 SECTIONS = (
     "cpu",
     "translation",
+    "clouds",
     "conversation",
     "latency",
+    "gathering",
     "streams",
     "inputs",
     "soak",

@@ -19,6 +19,7 @@ SIZES = {SMALL: "1 kB", USUAL: "80 kB", LARGE: "1 MB"}
 _ROLES = {"paced": "writing", "translated": "translated"}
 _TURN_SECONDS = 0.15
 _LEAST_CALLS = 2
+_PACED_SECONDS = 5
 
 
 class Case(NamedTuple):
@@ -60,9 +61,9 @@ class Team:
         await asyncio.gather(*(self._opener.call() for _ in self._agents))
         return self.cpu_seconds() - before
 
-    async def take_turn(self) -> int:
+    async def take_turn(self, seconds: float = _TURN_SECONDS) -> int:
         """Gives the number of calls, which is at least two for each agent."""
-        until, calls = time.monotonic() + _TURN_SECONDS, 0
+        until, calls = time.monotonic() + seconds, 0
 
         async def work(agent: Iterator[dict | None]) -> None:
             nonlocal calls
@@ -76,10 +77,15 @@ class Team:
         return calls
 
 
+async def _connected_turn(team: Team, seconds: float) -> tuple[float, int]:
+    return await team.connect(), await team.take_turn(seconds)
+
+
 async def race(web: aiohttp.ClientSession, proxies: list[Proxy], case: Case, rounds: int) -> dict[str, float]:
     """The median CPU milliseconds per call of each proxy.
 
     A proxy is charged for the whole round, so what it puts off, such as a record or a ledger write, counts.
+    Paced streams leave the machine mostly idle, so the proxies serve those side by side, at a steady rate.
     """
     teams = [Team(web, proxy, case) for proxy in proxies]
     costs: dict[str, list[float]] = {team.name: [] for team in teams}
@@ -87,7 +93,10 @@ async def race(web: aiohttp.ClientSession, proxies: list[Proxy], case: Case, rou
         await team.begin()
     for _ in range(rounds):
         before = [team.cpu_seconds() for team in teams]
-        turns = [(await team.connect(), await team.take_turn()) for team in teams]
+        if case.kind == "paced":
+            turns = await asyncio.gather(*(_connected_turn(team, _PACED_SECONDS) for team in teams))
+        else:
+            turns = [await _connected_turn(team, _TURN_SECONDS) for team in teams]
         for team, start, (connecting, calls) in zip(teams, before, turns, strict=True):
             costs[team.name].append((team.cpu_seconds() - start - connecting) / calls * 1000)
     return {name: statistics.median(each) for name, each in costs.items()}

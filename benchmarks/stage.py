@@ -17,6 +17,7 @@ from support.cluster import Cluster, Process, eventually
 from support.lab import Lab, Run, charged
 
 PRICE = {"inputUSDPerMillion": 1, "outputUSDPerMillion": 5}
+LIMITS = {"requestsPerMinute": 10_000_000, "tokensPerMinute": 10**12, "concurrentRequests": 100_000}
 ROLES = [*MODELS, "translated"]
 """Each is served by the mock's model of that name. `translated` is `instant` behind a Chat-only provider."""
 
@@ -39,8 +40,7 @@ class Stage(Lab):
     sim: Provider
 
     def standard_ladder(self, **roles: list[dict]) -> None:
-        limits = {"requestsPerMinute": 10_000_000, "tokensPerMinute": 10**12, "concurrentRequests": 100_000}
-        fields = {"limits": limits}
+        fields = {"limits": LIMITS}
         if self.sim.ca_file:
             self.secret("mock-ca", pem=self.sim.ca_file.read_text())
             fields["caSecretRef"] = {"name": "mock-ca", "key": "pem"}

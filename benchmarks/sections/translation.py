@@ -5,7 +5,7 @@ import statistics
 
 from benchmarks import load, wires
 from benchmarks.load import Caller, Proxy
-from benchmarks.stage import ROLES, rung, stage
+from benchmarks.stage import LIMITS, ROLES, rung, stage
 from benchmarks.tables import against, number, table
 
 SIZE, CALLERS, MOST = 100_000, 8, 2
@@ -14,9 +14,8 @@ PROTOCOLS = (*wires.PATHS, "gemini")
 
 def measure(quick: bool) -> dict:
     with stage() as ready:
-        limits = {"requestsPerMinute": 10_000_000, "tokensPerMinute": 10**12, "concurrentRequests": 100_000}
-        providers = [ready.provider(name, protocols=[name], limits=limits) for name in wires.PATHS]
-        google = {"type": "gemini", "baseURL": ready.sim.url, "protocols": None, "limits": limits}
+        providers = [ready.provider(name, protocols=[name], limits=LIMITS) for name in wires.PATHS]
+        google = {"type": "gemini", "baseURL": ready.sim.url, "protocols": None, "limits": LIMITS}
         providers.append(ready.provider("gemini", **google))
         roles = {name: [rung("instant", name)] for name in PROTOCOLS}
         ready.ladder(providers=providers, **dict.fromkeys(ROLES, roles["chat"]) | roles)

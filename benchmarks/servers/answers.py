@@ -1,6 +1,10 @@
 """One answer in each protocol, whole and as events."""
 
+import base64
+
 import orjson
+
+from boundedrun.dev.simulator.wires import eventstream
 
 WORDS = 100
 
@@ -88,5 +92,41 @@ def _gemini(model: str, read: int, written: int) -> tuple[dict, list[bytes]]:
     return answer("word " * written, finishReason="STOP"), [_event(each, named=False) for each in events]
 
 
-ANSWERS = {"chat": _chat, "responses": _responses, "messages": _messages, "gemini": _gemini}
+def _invoke(model: str, read: int, written: int) -> tuple[dict, list[bytes]]:
+    """Claude on Bedrock, which wraps each event of Messages in one of its own."""
+
+    def wrapped(events: bytes) -> bytes:
+        payloads = (
+            line.removeprefix(b"data: ") for line in events.splitlines() if line.startswith(b"data: ")
+        )
+        return b"".join(
+            eventstream.event("chunk", {"bytes": base64.b64encode(each).decode()}) for each in payloads
+        )
+
+    whole, stream = _messages(model, read, written)
+    return whole, list(map(wrapped, stream))
+
+
+def _converse(_model: str, read: int, written: int) -> tuple[dict, list[bytes]]:
+    usage = {"usage": {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}}
+    message, stop = (
+        {"role": "assistant", "content": [{"text": "word " * written}]},
+        {"stopReason": "end_turn"},
+    )
+    event, block = eventstream.event, {"contentBlockIndex": 0}
+    return {"output": {"message": message}} | stop | usage, [
+        event("messageStart", {"role": "assistant"}),
+        event("contentBlockDelta", block | {"delta": {"text": "word "}}),
+        event("contentBlockStop", block) + event("messageStop", stop) + event("metadata", usage),
+    ]
+
+
+ANSWERS = {
+    "chat": _chat,
+    "responses": _responses,
+    "messages": _messages,
+    "gemini": _gemini,
+    "invoke": _invoke,
+    "converse": _converse,
+}
 """From the model and the tokens in and out: the whole answer, and a stream's opening, word and end."""

@@ -6,6 +6,7 @@ With a file that holds a key and its certificate, it serves TLS.
 import asyncio
 import ssl
 import sys
+import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import cache, partial
@@ -22,6 +23,7 @@ MODELS = {
     "instant": "answers at once",
     "paced": "spreads its words over half a second",
     "writing": "sends a word every 10 ms, as a fast model does",
+    "dated": "does the same, and follows each word with the time at which it was sent",
     "held": "sends a word a second until POST /release",
     "steady": "answers after 50 ms",
     "stuck": "answers after 140 s",
@@ -32,6 +34,15 @@ FLOOD_WORDS = 200_000
 DELAYS = {"steady": 0.05, "stuck": 140}
 POISON = "POISON"
 """A request with this near its beginning gets a 500."""
+ACCESS_KEY = "BENCHMARKS"
+"""What is signed with this AWS key goes on the gateway's bill."""
+_MODEL_PATHS = {
+    "/v1beta/models/{model}:{verb}": "gemini",
+    "/v1beta1/projects/{project}/locations/global/publishers/google/models/{model}:{verb}": "gemini",
+    "/v1/projects/{project}/locations/global/publishers/anthropic/models/{model}:{verb}": "messages",
+    "/model/{model}/{verb:invoke.*}": "invoke",
+    "/model/{model}/{verb:converse.*}": "converse",
+}
 
 
 class _Asked(msgspec.Struct):
@@ -50,8 +61,8 @@ class Mock:
         app = web.Application(client_max_size=2**26)
         app.add_routes(web.post(path, partial(self._answer, protocol)) for protocol, path in PATHS.items())
         app.add_routes([web.get("/v1/models", self._models), web.get("/bill/{key}", self._bill)])
-        app.add_routes([web.post("/v1beta/models/{model}:{verb}", partial(self._answer, "gemini"))])
-        app.add_routes([web.get("/v1beta/models", self._gemini_models)])
+        app.add_routes(web.post(path, partial(self._answer, wire)) for path, wire in _MODEL_PATHS.items())
+        app.add_routes(web.get(path, self._named_models) for path in ("/v1beta/models", "/foundation-models"))
         app.add_routes([web.post("/release", self._release)])
         return app
 
@@ -59,14 +70,13 @@ class Mock:
         body = await request.read()
         asked, read = msgspec.json.decode(body, type=_Asked), len(body) // 4
         if path := request.match_info:
-            asked.model, asked.stream = path["model"], path["verb"].startswith("stream")
+            asked.model, asked.stream = path["model"], "stream" in path["verb"]
         if POISON.encode() in body[:200]:
             return web.json_response({"error": {"message": "the template failed"}}, status=500)
         written, releases = min(asked.max_tokens, asked.max_completion_tokens, WORDS), self._releases
         if request.headers.get("User-Agent") != "boundedrun-probe":  # those are no run's calls
-            names = ("x-api-key", "x-goog-api-key", "Authorization")
-            key = next(request.headers[name] for name in names if name in request.headers).split()[-1]
-            self._bills[key].update({"calls": 1, "tokens": read + written, "output": written, protocol: 1})
+            bill = self._bills[_key_of(request)]
+            bill.update({"calls": 1, "tokens": read + written, "output": written, protocol: 1})
             if delay := DELAYS.get(asked.model):
                 await asyncio.sleep(delay)
         whole, (opening, word, end) = _rendered(protocol, asked.model, read, written)
@@ -78,14 +88,14 @@ class Mock:
         with suppress(ConnectionError):
             await response.prepare(request)
             await response.write(opening)
-            is_flood = asked.model == "flood"
+            is_flood, is_dated = asked.model == "flood", asked.model == "dated"
             for _ in range(FLOOD_WORDS // WORDS if is_flood else written):
-                await response.write(word * WORDS if is_flood else word)
+                await response.write(word * WORDS if is_flood else _dated(word) if is_dated else word)
                 if is_flood:
                     await asyncio.sleep(0)  # or the mock itself would keep its other callers waiting
                 elif asked.model == "paced":
                     await asyncio.sleep(0.5 / WORDS)
-                elif asked.model == "writing":
+                elif asked.model in ("writing", "dated"):
                     await asyncio.sleep(0.01)
                 elif asked.model == "held" and self._releases == releases:
                     await asyncio.sleep(1)
@@ -95,7 +105,7 @@ class Mock:
     async def _models(self, _: web.Request) -> web.Response:
         return web.json_response({"object": "list", "data": [{"id": name} for name in (*MODELS, *SPARES)]})
 
-    async def _gemini_models(self, _: web.Request) -> web.Response:
+    async def _named_models(self, _: web.Request) -> web.Response:
         return web.json_response({"models": [{"name": f"models/{name}"} for name in MODELS]})
 
     async def _bill(self, request: web.Request) -> web.Response:
@@ -104,6 +114,16 @@ class Mock:
     async def _release(self, _: web.Request) -> web.Response:
         self._releases += 1
         return web.Response()
+
+
+def _key_of(request: web.Request) -> str:
+    names = ("x-api-key", "x-goog-api-key", "Authorization")
+    given = next(request.headers[name] for name in names if name in request.headers)
+    return "boundedrun" if f"Credential={ACCESS_KEY}/" in given else given.split()[-1]
+
+
+def _dated(event: bytes) -> bytes:
+    return event.replace(b"word ", b"word %f;" % time.monotonic())
 
 
 @cache

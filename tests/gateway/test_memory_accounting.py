@@ -4,15 +4,19 @@ import json
 
 import pytest
 
-from boundedrun.gateway.limits.memory import MIB, Memory, Reservation, Weight
+from boundedrun.gateway.http.request_body import reserve_for_parsing
+from boundedrun.gateway.limits.memory import MIB, Memory, Reservation, in_memory
 from boundedrun.gateway.refusals import Refusal
+from boundedrun.providers.jsonio.weight import Weight
+from boundedrun.providers.protocols import PROTOCOLS
+from boundedrun.providers.request import read_next_request
 
 
 def weigh(body, chunk):
     weight = Weight()
     for at in range(0, len(body), chunk):
-        weight.add_json(body[at : at + chunk])
-    return weight.in_memory(0)
+        weight = weight.plus(body, at, min(at + chunk, len(body)))
+    return in_memory(weight)
 
 
 @pytest.mark.parametrize("escaped", [False, True])
@@ -21,6 +25,23 @@ def test_an_emoji_is_found_wherever_the_body_is_cut(escaped):
     plain = json.dumps({"text": "w" * (len(wide) - 12)}).encode()
     (weight,) = {weigh(wide, chunk) for chunk in (1, 2, 3, 7, 1000)}
     assert weight == weigh(plain, 1000) + 4 * len(wide)
+
+
+@pytest.mark.parametrize("emoji_in", [None, 0, 6, 11])
+async def test_each_turn_of_a_conversation_weighs_what_it_would_if_it_were_the_first(emoji_in):
+    memory, chat, messages, reused = Memory(), PROTOCOLS["chat"], [], 0
+    for turn in range(12):
+        text = "{a: [1, 2]} " * 1000 + "😀" * (turn == emoji_in)
+        messages += [{"role": "user", "content": text}] * (30 if turn == 0 else 2)
+        body = json.dumps({"model": "a,b", "messages": messages, "metadata": {"turn": [1] * turn}}).encode()
+        reservation = Reservation(memory, "run")
+        await reserve_for_parsing(body, reservation, chat)
+        assert reservation.request_bytes == weigh(body, len(body))
+        _, head = read_next_request(chat, body, None, reservation.known_conversations())
+        reservation.keep_conversation(head.beginning, head.earlier, len(body))
+        reservation.close()
+        reused += head.beginning.weight.size > 0
+    assert reused == 11
 
 
 def fill(memory, run_uid, size):

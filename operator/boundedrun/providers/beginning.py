@@ -8,6 +8,7 @@ from boundedrun.providers.bounds.survey import Survey
 from boundedrun.providers.jsonio import prefixes
 from boundedrun.providers.jsonio.lenient import Json
 from boundedrun.providers.jsonio.prefixes import Prefixes
+from boundedrun.providers.jsonio.weight import WEIGHTLESS, Weight
 from boundedrun.providers.protocols import Protocol
 
 _LEAST_BYTES = 16 * 1024
@@ -22,6 +23,13 @@ class Beginning:
     prefixes: Prefixes
     _survey: Survey
     _surveyed: int = 0
+    weight: Weight = WEIGHTLESS
+    """Of as much of `text` as has been weighed."""
+
+    @property
+    def text(self) -> bytes:
+        """The first items of the conversation, as the client wrote them."""
+        return self.prefixes[self.protocol.conversation].text
 
     def survey(self) -> tuple[Survey, int]:
         """A survey to go on with, and the number of items that it covers."""
@@ -33,7 +41,7 @@ class Beginning:
         return self._survey.copy(), self._surveyed
 
     def lengthened(self, longer: Prefixes) -> "Beginning":
-        return Beginning(self.protocol, longer, self._survey, self._surveyed)
+        return Beginning(self.protocol, longer, self._survey, self._surveyed, self.weight)
 
 
 class Head(NamedTuple):
@@ -50,14 +58,23 @@ class Head(NamedTuple):
         return field in self.values and bool(self.values[field] == value)
 
 
+def match(protocol: Protocol, raw: bytes, known: Sequence[Beginning]) -> tuple[Beginning | None, int]:
+    """The longest beginning that this request seems to go on from, and where its text is in `raw`."""
+    if len(raw) < _LEAST_BYTES:
+        return None, 0
+    start = prefixes.opening(raw, protocol.conversation)
+    matches = [each for each in known if each.protocol is protocol and raw.startswith(each.text, start)]
+    return max(matches, key=lambda each: len(each.text), default=None), start
+
+
 def read(protocol: Protocol, raw: bytes, known: Sequence[Beginning]) -> tuple[Json, Head] | None:
     """None if the body is to be read in the ordinary way."""
     if len(raw) < _LEAST_BYTES:
         return None
-    field, known = protocol.conversation, [each for each in known if each.protocol is protocol]
-    matched = prefixes.longest_match(raw, field, (each.prefixes for each in known))
-    earlier = next((each for each in known if each.prefixes is matched), None)
-    if (reading := prefixes.read(raw, field, protocol.bulk_fields, matched)) is None:
+    field, (earlier, _) = protocol.conversation, match(protocol, raw, known)
+    if (
+        reading := prefixes.read(raw, field, protocol.bulk_fields, earlier.prefixes if earlier else {})
+    ) is None:
         return None
     beginning = None
     if earlier:

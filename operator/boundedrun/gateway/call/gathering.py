@@ -7,6 +7,7 @@ the rest of the call. So the kernel is told not to report a stream's socket for 
 import asyncio
 import socket
 from contextlib import suppress
+from functools import cached_property
 
 BUSY_STREAMS = 8
 WAIT_SECONDS = 0.045
@@ -16,14 +17,23 @@ _ENOUGH_BYTES = 16 * 1024
 """The kernel reports this much at once, and a closed connection too."""
 
 
+class _BorrowedSocket(socket.socket):
+    """The transport's own stand-in for its socket would build and discard a real one at each use."""
+
+    def __del__(self) -> None:
+        self.detach()  # It is for the transport to close.
+
+
 class Gate:
     """On one connection to a provider."""
 
-    __slots__ = ("_socket", "_transport", "is_shut")
-
     def __init__(self, transport: asyncio.Transport) -> None:
         self.is_shut = False
-        self._transport, self._socket = transport, transport.get_extra_info("socket")
+        self._transport = transport
+
+    @cached_property
+    def _socket(self) -> socket.socket:
+        return _BorrowedSocket(fileno=self._transport.get_extra_info("socket").fileno())
 
     def shut(self) -> None:
         self.is_shut = True
@@ -36,7 +46,7 @@ class Gate:
 
     def _report_from(self, size: int) -> None:
         if not self._transport.is_closing():  # Its number may be another socket's by now.
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
 
 

@@ -16,12 +16,12 @@ from boundedrun.api.run import MAX_CHECKPOINT_BYTES
 from boundedrun.gateway import refusals
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.call.open_call import OpenCall
-from boundedrun.gateway.http import child_routes, gemini_routes, model_list, run_routes
+from boundedrun.gateway.http import child_routes, gemini_routes, model_list, request_body, run_routes
 from boundedrun.gateway.http.model_routes import call_model, count_tokens
 from boundedrun.gateway.http.upstream_routes import call_upstream
 from boundedrun.gateway.inbound import LONGEST_SECONDS, Inbound
 from boundedrun.gateway.limits.loop_time import LoopTime
-from boundedrun.gateway.limits.memory import RESERVATION, Memory, Reservation, Weight
+from boundedrun.gateway.limits.memory import RESERVATION, Memory, Reservation
 from boundedrun.gateway.refusals import Refusal
 from boundedrun.gateway.runs.session import Session
 from boundedrun.gateway.runs.sessions import Sessions
@@ -30,8 +30,6 @@ from boundedrun.kube.documents import Gone
 from boundedrun.providers.protocols import PROTOCOLS, Protocol, protocol_of
 
 LARGEST_BODY = 32 * 1024 * 1024
-MOST_MARKS = 2_000_000
-"""Parsing costs by the value, not by the byte: a body of nothing but `{},` would hold up every run."""
 REQUESTS_PER_RUN = 4096
 _SENT_AT_ONCE_BYTES = 16 * 1024
 """A socket takes this much without waiting for the client to read."""
@@ -155,7 +153,9 @@ class Server:
         if session.requests > REQUESTS_PER_RUN:
             raise refusals.too_many(f"this run has {REQUESTS_PER_RUN} requests in flight")
         try:
-            body = await _read_body(http, reservation, route.limit, is_json=route.protocol is not None)
+            body = await request_body.receive(http, reservation, route.limit)
+            if route.protocol:
+                await request_body.reserve_for_parsing(body, reservation, route.protocol)
             if wait := self._loop_time.book(run_uid, reservation.request_bytes):
                 await asyncio.sleep(wait)
         except (Refusal, asyncio.CancelledError):
@@ -165,23 +165,6 @@ class Server:
         answer = route.serve(caller, body)
         del body  # the route now has the only copy, and can free it
         return await answer
-
-
-async def _read_body(http: web.Request, reservation: Reservation, limit: int, *, is_json: bool) -> bytes:
-    """Refuses as soon as the body is known to be too much, which is often before any of it is read."""
-    parts: list[bytes] = []
-    weight, declared = Weight(), http.content_length or 0
-    weigh = weight.add_json if is_json else weight.add_opaque
-    while True:
-        if max(weight.size, declared) > limit:
-            raise _too_large(limit)
-        if weight.marks > MOST_MARKS:
-            raise refusals.too_large(f"the body has more than {MOST_MARKS:,} brackets, commas and colons")
-        reservation.grow_request(weight.in_memory(declared))
-        if not (data := await _read(http)):
-            return b"".join(parts)
-        parts.append(data)
-        weigh(data)
 
 
 async def _send(inbound: Inbound, response: web.StreamResponse) -> web.StreamResponse:
@@ -213,13 +196,6 @@ def _quotes_no_request(record: logging.LogRecord) -> bool:
     return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
 
 
-async def _read(http: web.Request) -> bytes:
-    try:
-        return await http.content.readany()
-    except (web.RequestPayloadError, ConnectionError):
-        raise refusals.invalid("the body could not be read to its end") from None
-
-
 def _token(http: web.Request) -> str:
     scheme, _, token = http.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer":
@@ -227,8 +203,3 @@ def _token(http: web.Request) -> str:
     token = http.headers.get("x-api-key") or http.headers.get("x-goog-api-key", "")
     # Only Gemini's routes take it in the query, since an upstream's query is passed on.
     return token or (http.query.get("key", "") if "role" in http.match_info else "")
-
-
-def _too_large(limit: int) -> Refusal:
-    size = f"{limit // 2**20} MiB" if limit >= 2**20 else f"{limit // 1024} KiB"
-    return refusals.too_large(f"the body is larger than {size}")

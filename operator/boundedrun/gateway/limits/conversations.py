@@ -39,12 +39,14 @@ class Conversations:
         if replaces and replaces in self._entries:
             self._forget(replaces)
         own = self._by_run.get(run_uid, {})
-        free_without_own = self._capacity - self.size + sum(own.values())
-        most = free_without_own * _SHARE // (_SHARE + 1)
+        held = sum(own.values())
+        most = (self._capacity - self.size + held) * _SHARE // (_SHARE + 1)
         if size > most:
             return
-        while len(own) >= _FOR_EACH_RUN or sum(own.values()) + size > most:
-            self._forget(next(iter(own)))
+        while len(own) >= _FOR_EACH_RUN or held + size > most:
+            oldest = next(iter(own))
+            held -= own[oldest]
+            self._forget(oldest)
         self._by_run.setdefault(run_uid, {})[beginning] = size
         self._entries[beginning] = _Entry(run_uid, size, time.monotonic())
         self.size += size

@@ -7,10 +7,8 @@ So a lone run gets most of the memory, some is always left, and the run that hol
 import asyncio
 import ctypes
 import random
-import re
 import time
 from collections import Counter
-from dataclasses import dataclass
 
 import orjson
 from aiohttp import web
@@ -19,6 +17,7 @@ from boundedrun.api.fields import Json
 from boundedrun.gateway import refusals
 from boundedrun.gateway.limits.conversations import Conversations
 from boundedrun.providers.beginning import Beginning
+from boundedrun.providers.jsonio.weight import Weight
 
 MIB = 1024 * 1024
 DEFAULT_LIMIT = 1024 * MIB
@@ -47,11 +46,6 @@ _COPIES = 6
 _PASSING_COPIES = 2
 """A conversation that is kept for its next turn is not kept as it was sent or encrypted."""
 _WIDE_COPIES = 10
-"""One emoji makes Python store its whole string at four bytes a character."""
-_MARK_BYTES = {b"{": 250, b"[": 100, b",": 64, b":": 100}
-_WIDE_LEADS = b"\xf0\xf1\xf2\xf3\xf4"
-_WIDE_ESCAPE = re.compile(rb"\\u[dD]")
-_PLAIN = bytes(set(range(256)) - set(b"".join(_MARK_BYTES) + _WIDE_LEADS))
 _STATUS_COPIES = 20
 _BACKLOG_BYTES = 3 * MIB // 2
 """The full buffers on both sides of a stream whose client has stopped reading."""
@@ -70,34 +64,9 @@ def reuse_freed_pages(limit: int) -> None:
     _mallopt(_M_MMAP_THRESHOLD, kept // 2)
 
 
-@dataclass(slots=True)
-class Weight:
-    """What a body will cost once parsed, found without parsing it. Marks inside strings count too."""
-
-    size: int = 0
-    marks: int = 0
-    _objects: int = 0
-    _is_wide: bool = False
-    _tail: bytes = b""
-
-    def add_json(self, data: bytes) -> None:
-        notable = data.translate(None, _PLAIN)
-        marks = notable.translate(None, _WIDE_LEADS)
-        self.size += len(data)
-        self.marks += len(marks)
-        self._objects += sum(marks.count(mark) * size for mark, size in _MARK_BYTES.items())
-        seam = self._tail + data[:2]  # an escape may lie across two chunks
-        if len(marks) < len(notable) or _WIDE_ESCAPE.search(data) or _WIDE_ESCAPE.search(seam):
-            self._is_wide = True
-        self._tail = (self._tail + data[-2:])[-2:]
-
-    def add_opaque(self, data: bytes) -> None:
-        self.size += len(data)
-
-    def in_memory(self, declared_size: int) -> int:
-        """`declared_size` is the Content-Length, which stands for the part that has not arrived yet."""
-        copies = _WIDE_COPIES if self._is_wide else _COPIES
-        return _CALL_BYTES + max(self.size, declared_size) * copies + self._objects
+def in_memory(body: Weight) -> int:
+    """What a call with this body takes."""
+    return _CALL_BYTES + body.size * (_WIDE_COPIES if body.is_wide else _COPIES) + body.object_bytes
 
 
 class Memory:

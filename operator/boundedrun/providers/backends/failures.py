@@ -17,6 +17,16 @@ NO_CAPACITY = "NoCapacity"
 """The flex tier has no room. The same model at the standard tier may have."""
 
 _MAX_TEXT = 2000
+_HEADROOM_HEADERS = (
+    ([("x-ratelimit-remaining-tokens", "x-ratelimit-limit-tokens")], "x-ratelimit-remaining-requests"),
+    (
+        [
+            (f"anthropic-ratelimit-{tokens}-remaining", f"anthropic-ratelimit-{tokens}-limit")
+            for tokens in ("tokens", "input-tokens", "output-tokens")
+        ],
+        "anthropic-ratelimit-requests-remaining",
+    ),
+)
 _TOKENS_NEARLY_OUT = 0.02
 _CODE = re.compile(r"[A-Za-z][A-Za-z_.]{0,63}")
 _NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]{1,12})?")
@@ -223,17 +233,12 @@ def retry_after(headers: Mapping[str, str], now: float) -> float | None:
 
 def headroom(headers: Mapping[str, str]) -> int | None:
     """Requests left by the rate-limit headers, or 0 if tokens are nearly out."""
-    for shape, resources in (
-        ("x-ratelimit-{1}-{0}", ("tokens",)),
-        ("anthropic-ratelimit-{0}-{1}", ("tokens", "input-tokens", "output-tokens")),
-    ):
-        for resource in resources:
-            left = _number(headers.get(shape.format(resource, "remaining"), ""))
-            if left is None:
-                continue
-            if left <= (_number(headers.get(shape.format(resource, "limit"), "")) or 0) * _TOKENS_NEARLY_OUT:
+    for of_tokens, requests_left in _HEADROOM_HEADERS:
+        for tokens_left, token_limit in of_tokens:
+            left = _number(headers.get(tokens_left, ""))
+            if left is not None and left <= (_number(headers.get(token_limit, "")) or 0) * _TOKENS_NEARLY_OUT:
                 return 0
-        if (requests := _number(headers.get(shape.format("requests", "remaining"), ""))) is not None:
+        if (requests := _number(headers.get(requests_left, ""))) is not None:
             return int(requests)
     return None
 

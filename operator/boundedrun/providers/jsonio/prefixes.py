@@ -7,7 +7,7 @@ searches here need only guess: after a wrong guess the word is missing, and the 
 
 import re
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -48,13 +48,6 @@ class Reading(NamedTuple):
     prefixes: Prefixes
 
 
-def longest_match(raw: bytes, field: str, earlier: Iterable[Prefixes]) -> Prefixes:
-    """Of the earlier requests' prefixes, those with which most of this field seems to begin."""
-    start = _opening(raw, field)
-    matches = (each for each in earlier if raw.startswith(each[field].text, start))
-    return max(matches, key=lambda each: len(each[field].text), default={})
-
-
 def read(raw: bytes, conversation: str, fields: tuple[str, ...], known: Prefixes) -> Reading | None:
     """None unless `raw` is an object that can be read in this way. It may still be valid JSON."""
     try:
@@ -72,7 +65,7 @@ def read(raw: bytes, conversation: str, fields: tuple[str, ...], known: Prefixes
 def _cut_known(text: bytes, conversation: str, known: Prefixes) -> tuple[bytes, dict[str, Prefix]]:
     found = {}
     for field in sorted(known, key=conversation.__ne__):  # Once it is gone, there is little left to search.
-        start, prefix = _opening(text, field), known[field]
+        start, prefix = opening(text, field), known[field]
         if text.startswith(prefix.text, start):
             text, found[field] = _cut(text, field, start, start + len(prefix.text)), prefix
     return text, found
@@ -87,7 +80,7 @@ def _cut_new(text: bytes, conversation: str, fields: tuple[str, ...], prefixes: 
         sizes = list(map(len, items[:-_UNSETTLED_ITEMS] if field == conversation else items))
         if sum(sizes) < _LEAST_GROWTH:
             continue
-        start = _opening(text, field)
+        start = opening(text, field)
         comma = _COMMA.match(text, start + sizes[0])
         end = start + sum(sizes) + (len(sizes) - 1) * len(comma[0] if comma else b"")
         prefixes[field] = _lengthened(field, prefixes.get(field), memoryview(text)[start:end])
@@ -112,10 +105,10 @@ def _lengthened(field: str, known: Prefix | None, part: memoryview) -> Prefix:
 
 def _restored(field: str, prefix: Prefix, items: object, written: bytes) -> tuple[list[Any], bytes]:
     """A list that begins with the secret word, with the prefix in the word's place."""
-    opening = b"[" + _marker(field)
-    if not (isinstance(items, list) and written.startswith(opening)):
+    marked = b"[" + _marker(field)
+    if not (isinstance(items, list) and written.startswith(marked)):
         raise ValueError("the items were not where they seemed to be")
-    return prefix.items + items[1:], b"".join((b"[", prefix.written, memoryview(written)[len(opening) :]))
+    return prefix.items + items[1:], b"".join((b"[", prefix.written, memoryview(written)[len(marked) :]))
 
 
 def _write_fields(fields: Sequence[str], body: object) -> dict[str, bytes]:
@@ -129,7 +122,7 @@ def _cut(text: bytes, field: str, start: int, end: int) -> bytes:
     return b"".join((text[:start], _marker(field), text[end:]))
 
 
-def _opening(text: bytes, field: str) -> int:
+def opening(text: bytes, field: str) -> int:
     """Where the first item of this field seems to begin, or the end of the text."""
     found = _opener(field).search(text)
     return found.end() if found else len(text)

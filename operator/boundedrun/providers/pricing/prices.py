@@ -1,6 +1,5 @@
 """What a rung charges: at worst before a call, and exactly after it."""
 
-import copy
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -95,11 +94,11 @@ class Quote:
         self._sheet = price.sheet(now)
         self._terms = terms
         self._regional = terms.region == "us" or (not terms.region and "us" in price.account_premiums)
+        self._now = now
+        self._worst_rates: dict[int, tuple[int, int]] = {}
 
     def at_tier(self, tier: str) -> "Quote":
-        quote = copy.copy(self)
-        quote._terms = self._terms._replace(tier=tier)
-        return quote
+        return Quote(self._price, self._terms._replace(tier=tier), self._now)
 
     def ceiling(self, input_bound: int) -> Rates:
         """The dearest of each rate that the request can meet."""
@@ -108,7 +107,12 @@ class Quote:
         return dearest([rates for above, rates in steps if not above or input_bound > above])
 
     def worst_rates(self, input_bound: int) -> tuple[int, int]:
-        rates, terms = self.ceiling(input_bound), self._terms
+        if input_bound not in self._worst_rates:  # A call asks several times, and its bound seldom changes.
+            self._worst_rates[input_bound] = self._worst_of(self.ceiling(input_bound))
+        return self._worst_rates[input_bound]
+
+    def _worst_of(self, rates: Rates) -> tuple[int, int]:
+        terms = self._terms
         rate_in, rate_out = max(rates.input, rates.cache_read), rates.output
         if terms.caching or self._price.caches_unasked:
             rate_in = max(rate_in, rates.cache_write)
@@ -140,7 +144,7 @@ class Quote:
         if usage.tier == "priority" and asked == "fast":  # OpenAI reports the one as the other.
             tiers = [asked]
         else:
-            tiers = [usage.tier] if usage.tier else [STANDARD, asked]
+            tiers = [STANDARD, asked] if asked and not usage.tier else [usage.tier or STANDARD]
         standard = self._sheet[STANDARD]
         return dearest([step_for(self._sheet.get(tier, standard), usage.input_tokens) for tier in tiers])
 
