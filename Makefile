@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-INSTALL := $(BIN)/uv pip install -q --python .venv --system-certs --compile-bytecode
+
+# uv installs much faster than pip, but reads none of its settings, so it is told of pip's mirror.
+MIRROR := $(BIN)/pip config list | sed -n "s/^[^=]*\.index-url='\(.*\)'/\1/p" | head -n 1
+INSTALL := UV_INDEX_URL="$${UV_INDEX_URL:-$$($(MIRROR))}" \
+	$(BIN)/uv pip install -q --python .venv --system-certs --compile-bytecode
 
 # The tests start hundreds of Python processes, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE

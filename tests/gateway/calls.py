@@ -55,7 +55,7 @@ def refusal(answer):
 
 
 def finish(run):
-    """Ends the pod, so that every grant comes back at once. Gives the status."""
+    """Ends the start, so that every grant comes back at once. Gives the status."""
     run.exit(0)
     return run.ended()
 

@@ -12,7 +12,7 @@ CHAT = b"POST /v1/chat/completions"
 
 def test_malformed_bodies_are_refused_with_the_cause(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     nested = b'{"model":"worker","messages":[],"input":"x","deep":%b}'
 
     for protocol, path in PATHS.items():
@@ -41,7 +41,7 @@ def test_malformed_bodies_are_refused_with_the_cause(lab):
 
 def test_bodies_are_limited_however_they_arrive(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     packed = {"Content-Encoding": "gzip"}
 
     def post(content, headers=None):
@@ -58,7 +58,7 @@ def test_bodies_are_limited_however_they_arrive(lab):
 
 def test_broken_http_is_refused_and_is_not_logged(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     secret = f"confidential-{lab.namespace}".encode()
 
     assert raw_status(run, CHAT + b"\r\nContent-Encoding: gzip", secret) == 400
@@ -74,7 +74,7 @@ def test_broken_http_is_refused_and_is_not_logged(lab):
 
 def test_only_the_token_of_the_current_start_is_taken(lab):
     lab.ladder(worker=["big"])
-    run, other = lab.idle(), lab.idle("other")
+    run, other = lab.external(), lab.external("other")
     forged = other.token[:-64] + run.token[-64:]
 
     for token in ("", lab.sim.key, run.token[:-1], run.token[:-64] + "0" * 64, forged):

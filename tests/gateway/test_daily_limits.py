@@ -27,7 +27,7 @@ def test_calls_step_down_once_the_days_limit_is_used(lab, limits, share):
     with Simulator() as spare:
         providers = [lab.provider(limits=WIDE_OPEN | limits), lab.provider("spare", spare)]
         lab.ladder(providers=providers, worker=["big", lab.rung("small", "spare", spare)])
-        runs = [lab.idle("one"), lab.idle("two")]
+        runs = [lab.external("one"), lab.external("two")]
 
         async def sixty(chat, n):
             return {await chat(runs[n // 2], runs[0].url(n % 2)) for _ in range(60)}

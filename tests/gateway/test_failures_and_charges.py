@@ -30,7 +30,7 @@ def impatiently(run, seconds, **fields):
 
 @pytest.mark.parametrize("fault", [Fault("html", times=1), Fault("reset", times=2)], ids=["502", "reset"])
 def test_a_prompt_failure_costs_nothing_and_the_next_rung_serves(dear, fault):
-    run = dear.idle(costUSD=1)
+    run = dear.external(costUSD=1)
     dear.sim.model("big", fault=fault)
 
     assert served_by(run.chat(max_tokens=None)) == "small"
@@ -38,7 +38,7 @@ def test_a_prompt_failure_costs_nothing_and_the_next_rung_serves(dear, fault):
 
 
 def test_a_rung_that_keeps_failing_is_tested_by_probes_and_not_by_calls(dear):
-    run = dear.idle(costUSD=5)
+    run = dear.external(costUSD=5)
     dear.sim.model("big", fault=Fault("html"))
     run.chat(max_tokens=32_000)
     eventually(lambda: not dear.rung_status("big")["up"])
@@ -56,7 +56,7 @@ def test_a_rung_that_keeps_failing_is_tested_by_probes_and_not_by_calls(dear):
 
 
 def test_a_lost_answer_is_charged_once_and_the_run_avoids_that_rung_on_every_replica(dear):
-    run, other = dear.idle(costUSD=5), dear.idle("other")
+    run, other = dear.external(costUSD=5), dear.external("other")
     dear.sim.model("big", fault=Fault(status=504, times=1))
 
     assert served_by(run.chat(max_tokens=None)) == "small"
@@ -71,7 +71,7 @@ def test_a_lost_answer_is_charged_once_and_the_run_avoids_that_rung_on_every_rep
 
 def test_a_run_goes_back_to_its_only_rung_once_a_probe_has_passed(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=Fault(status=504, times=1))
 
     assert run.chat().status_code == 503
@@ -81,7 +81,7 @@ def test_a_run_goes_back_to_its_only_rung_once_a_probe_has_passed(lab):
 
 @pytest.mark.slow
 def test_the_retry_of_a_call_that_met_only_silence_goes_lower(dear):
-    run = dear.idle(costUSD=3)
+    run = dear.external(costUSD=3)
     dear.sim.model("big", fault=Fault("stall", times=1, seconds=15))
 
     with pytest.raises(httpx.ReadTimeout):
@@ -93,7 +93,7 @@ def test_the_retry_of_a_call_that_met_only_silence_goes_lower(dear):
 
 def test_a_call_on_a_connection_that_the_provider_had_just_closed_is_sent_again(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     run.chat().raise_for_status()
     lab.sim.model("big", fault=Fault("stale", times=1))
 
@@ -108,7 +108,7 @@ def test_a_call_on_a_connection_that_the_provider_had_just_closed_is_sent_again(
 def test_the_answer_that_a_client_hung_up_on_goes_free_to_its_retry(lab, stream, retries_at_once):
     lab.sim.model("big", chunk_delay=0.02, latency=0.5)
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
 
     with begin_chat(run, text="the same", stream=stream) as connection:
         assert connection.recv(1) if stream else eventually(lab.sim.calls)
@@ -128,7 +128,7 @@ def test_the_answer_that_a_client_hung_up_on_goes_free_to_its_retry(lab, stream,
 def test_a_hang_up_long_before_the_end_of_a_stream_is_charged_what_was_billed(lab):
     lab.sim.model("big", chunk_delay=1, output_tokens=35)
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
 
     with begin_chat(run, stream=True, max_tokens=None) as connection:
         connection.recv(1)
@@ -139,7 +139,7 @@ def test_a_hang_up_long_before_the_end_of_a_stream_is_charged_what_was_billed(la
 
 def test_a_rejection_that_the_provider_bills_is_charged_and_counted(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle(calls=20, costUSD=1)
+    run = lab.external(calls=20, costUSD=1)
     lab.sim.model("big", fault=Fault("content_filter"))
 
     statuses = [run.chat(f"{n} " + "word " * 2000).status_code for n in range(22)]
@@ -162,10 +162,10 @@ def test_a_rejection_that_the_provider_bills_is_charged_and_counted(lab):
 def test_after_one_overrun_no_replica_repeats_it(lab, quirk):
     lab.ladder(worker=["big"])
     lab.sim.model("big", **quirk)
-    lab.idle("first").chat().raise_for_status()
+    lab.external("first").chat().raise_for_status()
     one_call = lab.sim.bill().pico_usd
     eventually(lambda: lab.rung_status("big")["overrun"])
-    run = lab.idle(costUSD=round(2.5 * one_call / DOLLAR, 6))
+    run = lab.external(costUSD=round(2.5 * one_call / DOLLAR, 6))
 
     with ThreadPoolExecutor(8) as pool:
         statuses = list(pool.map(lambda n: run.chat(gateway=n % 2).status_code, range(8)))
@@ -175,7 +175,7 @@ def test_after_one_overrun_no_replica_repeats_it(lab, quirk):
 
 def test_calls_that_were_waiting_for_their_turn_do_not_repeat_an_overrun(lab):
     lab.ladder(providers=[lab.provider(limits=None)], worker=["big"])
-    run = lab.idle(tokens=30_000)
+    run = lab.external(tokens=30_000)
     lab.sim.model("big", preamble_tokens=3000, latency=0.2)
 
     with ThreadPoolExecutor(30) as pool:
@@ -187,23 +187,23 @@ def test_calls_that_were_waiting_for_their_turn_do_not_repeat_an_overrun(lab):
 def test_another_runs_overrun_moves_a_small_run_down_and_does_not_stop_it(lab):
     lab.ladder(worker=["big", "small"])
     lab.sim.model("big", preamble_tokens=250_000)
-    served_by(lab.idle("first").chat())
+    served_by(lab.external("first").chat())
 
-    assert lab.idle(costUSD=1).chat().headers["x-boundedrun-skipped"] == "sim/big (Overrun)"
+    assert lab.external(costUSD=1).chat().headers["x-boundedrun-skipped"] == "sim/big (Overrun)"
 
 
 @pytest.mark.parametrize("fault", [Fault("html", status=403), Fault(status=503)], ids=["403", "503"])
 def test_a_prompt_that_a_firewall_blocks_takes_no_rung_from_the_others(lab, fault):
     lab.sim.model("big", triggers={"POISON": fault})
     lab.ladder(worker=["big", "small"])
-    bad, good = lab.idle("bad"), lab.idle("good")
+    bad, good = lab.external("bad"), lab.external("good")
 
     assert [served_by(bad.chat("POISON")), served_by(good.chat())] == ["small", "big"]
 
 
 def test_an_outage_below_a_rung_that_does_not_fit_is_not_the_callers_400(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model(
         "big", fault=Fault(status=400, body={"error": {"message": "does not support tool use"}}, times=1)
     )
@@ -215,7 +215,7 @@ def test_an_outage_below_a_rung_that_does_not_fit_is_not_the_callers_400(lab):
 @pytest.mark.slow
 def test_one_hung_connection_to_the_only_rung_does_not_hang_every_retry(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=Fault("stall", times=1, seconds=60))
 
     with pytest.raises(httpx.ReadTimeout):
@@ -228,7 +228,7 @@ def test_one_runs_bad_prompt_takes_no_rung_from_the_others(lab):
     for name in ("big", "small"):
         lab.sim.model(name, triggers={"POISON": Fault(status=500)})
     lab.ladder(worker=["big", "small"])
-    bad, good = lab.idle("bad", attempts=1), lab.idle("good")
+    bad, good = lab.external("bad", attempts=1), lab.external("good")
 
     with ThreadPoolExecutor() as pool:
         poisoned = pool.submit(bad.chat, "POISON")
@@ -246,7 +246,7 @@ def test_one_runs_bad_prompt_takes_no_rung_from_the_others(lab):
 def test_an_answer_cut_at_our_cap_is_not_given_again_once_the_cap_is_raised(lab):
     lab.sim.model("big", output_tokens=200)
     lab.ladder(worker=["big"])
-    run = lab.idle(maxOutputTokens=100)
+    run = lab.external(maxOutputTokens=100)
 
     def finish_reason():
         return run.chat("the same", temperature=0, max_tokens=None).json()["choices"][0]["finish_reason"]

@@ -22,7 +22,7 @@ def tiers(lab):
 
 def test_calls_of_every_protocol_are_sent_and_charged_at_flex(lab):
     _, status = ladder(lab, FLEX, STANDARD, protocols=["messages", "chat", "responses"])
-    run = lab.idle()
+    run = lab.external()
     said = [{"role": "user", "content": "hello"}]
 
     answers = [
@@ -40,7 +40,7 @@ def test_calls_of_every_protocol_are_sent_and_charged_at_flex(lab):
 @pytest.mark.parametrize(("kind", "tokens"), [("openai", 15_000), ("compatible", 10_000)])
 def test_a_call_is_held_at_the_flex_price_only_where_no_other_tier_can_serve_it(lab, kind, tokens):
     ladder(lab, FLEX, type=kind)
-    run = lab.idle(costUSD=0.1)
+    run = lab.external(costUSD=0.1)
 
     assert run.chat(max_tokens=15_000).status_code == 200
 
@@ -53,7 +53,7 @@ def test_a_call_is_held_at_the_flex_price_only_where_no_other_tier_can_serve_it(
 )
 def test_with_no_capacity_calls_step_down_and_the_standard_rung_keeps_its_pace(lab, fault, reason):
     model, _ = ladder(lab, FLEX, STANDARD)
-    run = lab.idle(fallback="Never")
+    run = lab.external(fallback="Never")
     model.fault = fault
 
     answer = run.chat()
@@ -71,7 +71,7 @@ def test_with_no_capacity_calls_step_down_and_the_standard_rung_keeps_its_pace(l
 
 def test_a_client_that_asks_for_flex_itself_rests_no_standard_rung(lab):
     model, _ = ladder(lab, STANDARD)
-    run = lab.idle()
+    run = lab.external()
     model.fault = Fault("no_capacity")
 
     refused = run.chat(service_tier="flex")
@@ -82,7 +82,7 @@ def test_a_client_that_asks_for_flex_itself_rests_no_standard_rung(lab):
 
 def test_a_model_that_has_no_flex_tier_is_served_by_the_next_rung(lab):
     model, _ = ladder(lab, FLEX, STANDARD)
-    run = lab.idle()
+    run = lab.external()
     model.rejected_fields = ("service_tier",)
 
     assert run.chat().headers["x-boundedrun-model"] == "sim/gpt-5"
@@ -90,7 +90,7 @@ def test_a_model_that_has_no_flex_tier_is_served_by_the_next_rung(lab):
 
 def test_a_flex_call_may_outlast_the_providers_timeout(lab):
     model, _ = ladder(lab, FLEX, STANDARD, timeout="1s")
-    run = lab.idle()
+    run = lab.external()
     model.latency = 1.5
 
     assert run.chat().headers["x-boundedrun-model"] == "sim/gpt-5:flex"

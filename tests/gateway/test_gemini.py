@@ -18,7 +18,7 @@ def google(lab, name="google", **fields):
 def on_gemini(lab, **fields):
     lab.sim.model("gemini-3-pro", rules="gemini")
     lab.ladder(providers=[google(lab)], worker=[lab.rung("gemini-3-pro", "google")])
-    return lab.idle(**fields)
+    return lab.external(**fields)
 
 
 def client_of(run):
@@ -57,7 +57,7 @@ def test_googles_client_finishes_a_task_on_each_back_end_and_is_charged_the_bill
         if maker != "google":
             providers.append(lab.provider(maker, type=maker, protocols=None))
     lab.ladder(providers=providers, **roles)
-    run = lab.idle(roles=list(roles), tokens=10**6)
+    run = lab.external(roles=list(roles), tokens=10**6)
     config = {"tools": [read], "max_output_tokens": 3000, "thinking_config": {"include_thoughts": True}}
     with client_of(run) as client:
         for role in roles:
@@ -79,7 +79,7 @@ def test_a_task_goes_on_through_other_models_and_comes_back(lab):
         f"r{n}": [lab.rung(name, "google" if "gemini" in name else "sim")] for n, name in enumerate(names)
     }
     lab.ladder(providers=[google(lab), lab.provider(protocols=["chat"])], **roles)
-    run, contents = lab.idle(roles=list(roles), tokens=10**6), ["Read the files."]
+    run, contents = lab.external(roles=list(roles), tokens=10**6), ["Read the files."]
     config = {"tools": [read], "max_output_tokens": 500, "automatic_function_calling": {"disable": True}}
     with client_of(run) as client:
         for role in roles:

@@ -56,7 +56,7 @@ def cap_of(call):
 def test_a_prompt_of_50k_tokens_is_served_with_its_whole_cap(lab, model, dollars, wires):
     ladder(lab, model, output_tokens=1000)
     for wire in wires:
-        run, before = lab.idle(wire, costUSD=dollars), lab.sim.bill().usd
+        run, before = lab.external(wire, costUSD=dollars), lab.sim.bill().usd
 
         assert ask(run, wire, user(prose(50_000)), cap=8000).status_code == 200
 
@@ -68,13 +68,13 @@ def test_a_prompt_of_50k_tokens_is_served_with_its_whole_cap(lab, model, dollars
 def test_a_large_budget_asks_for_no_count(lab):
     ladder(lab, OPUS)
 
-    assert ask(lab.idle(costUSD=50), "messages", user(prose(50_000))).status_code == 200
+    assert ask(lab.external(costUSD=50), "messages", user(prose(50_000))).status_code == 200
     assert not counts(lab)
 
 
 def test_a_conversation_is_counted_once_though_every_cap_is_lowered(lab):
     ladder(lab, OPUS)
-    run, history = lab.idle(costUSD=0.9), [user(prose(20_000))]
+    run, history = lab.external(costUSD=0.9), [user(prose(20_000))]
 
     for turn in range(6):
         assert ask(run, "messages", *history, cap=32_000).status_code == 200
@@ -86,7 +86,7 @@ def test_a_conversation_is_counted_once_though_every_cap_is_lowered(lab):
 
 def test_calls_that_fit_side_by_side_do_not_wait_for_each_other(lab):
     ladder(lab, OPUS, latency=2)
-    run = lab.idle(costUSD=1)
+    run = lab.external(costUSD=1)
 
     with ThreadPoolExecutor(6) as pool:
         answers = list(pool.map(lambda n: ask(run, "messages", user(prose(20_000, n)), cap=500), range(6)))
@@ -97,7 +97,7 @@ def test_calls_that_fit_side_by_side_do_not_wait_for_each_other(lab):
 
 def test_the_standard_tier_is_named_only_when_priority_cannot_be_paid_for(lab):
     ladder(lab, GPT, defaults_to_priority=True)
-    run = lab.idle(costUSD=0.25)
+    run = lab.external(costUSD=0.25)
 
     statuses = [ask(run, "responses", user(prose(50_000, n))).status_code for n in range(3)]
 
@@ -109,7 +109,7 @@ def test_the_standard_tier_is_named_only_when_priority_cannot_be_paid_for(lab):
 def test_a_tier_that_the_client_names_is_kept(lab):
     ladder(lab, GPT)
 
-    answer = ask(lab.idle(costUSD=0.1), "responses", user(prose(50_000)), service_tier="priority")
+    answer = ask(lab.external(costUSD=0.1), "responses", user(prose(50_000)), service_tier="priority")
 
     assert answer.status_code == 429 and "at $2.50 a million" in answer.text
 
@@ -117,7 +117,7 @@ def test_a_tier_that_the_client_names_is_kept(lab):
 def test_a_provider_that_knows_no_tiers_gets_the_call_without_one(lab):
     ladder(lab, GPT, rejected_fields=("service_tier",))
 
-    assert ask(lab.idle(costUSD=0.1), "responses", user("Hello"), cap=8000).status_code == 200
+    assert ask(lab.external(costUSD=0.1), "responses", user("Hello"), cap=8000).status_code == 200
     assert cap_of(billed(lab)[0]) < 5000
 
 
@@ -126,7 +126,7 @@ def test_our_cache_marks_are_dropped_only_from_a_call_that_they_alone_make_too_d
     history = [user("Hello"), {"role": "assistant", "content": "Go on."}, user(prose(50_000))]
 
     for name, dollars in (("marked", 0.4), ("plain", 0.3)):
-        run = lab.idle(name, costUSD=dollars)
+        run = lab.external(name, costUSD=dollars)
         assert ask(run, "chat", history[0]).status_code == 200
         assert ask(run, "chat", *history, cap=32_000).status_code == 200
 
@@ -136,7 +136,7 @@ def test_our_cache_marks_are_dropped_only_from_a_call_that_they_alone_make_too_d
 
 def test_a_refusal_says_what_the_call_needed_and_no_region_is_changed_to_fit(lab):
     ladder(lab, FABLE)
-    run = lab.idle(costUSD=0.55)
+    run = lab.external(costUSD=0.55)
 
     message = ask(run, "messages", user(prose(50_000))).json()["error"]["message"]
 
@@ -150,7 +150,7 @@ def test_a_refusal_says_what_the_call_needed_and_no_region_is_changed_to_fit(lab
 @pytest.mark.parametrize("status", [429, 500])
 def test_a_count_that_fails_once_does_not_exhaust_the_run(lab, status):
     ladder(lab, OPUS)
-    run = lab.idle(costUSD=1)
+    run = lab.external(costUSD=1)
     lab.sim.fault = Fault(status=status, times=1)
 
     assert ask(run, "messages", user(prose(50_000))).status_code == 200
@@ -162,7 +162,7 @@ def test_a_count_that_keeps_failing_leaves_the_cheap_bound(lab):
     ladder(lab, OPUS)
     lab.sim.fault = Fault(status=500, times=3)
 
-    answer = ask(lab.idle(costUSD=1), "messages", user(prose(50_000)))
+    answer = ask(lab.external(costUSD=1), "messages", user(prose(50_000)))
 
     assert answer.status_code == 429 and "a token for each byte" in answer.text and not billed(lab)
 
@@ -179,7 +179,7 @@ def encoded(data):
 
 def test_images_are_held_at_their_dimensions_where_the_provider_cannot_count(lab):
     ladder(lab, GPT, "compatible", image_tokens=630)
-    run = lab.idle(tokens="20k")
+    run = lab.external(tokens="20k")
     unreadable = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{encoded(b'PNG')}"}}
 
     assert ask(run, "chat", user([image(1024, 1024)] * 10)).status_code == 200
@@ -210,7 +210,7 @@ def pdf(pages, content=b"BT /F 9 Tf (Hello) Tj ET"):
 
 def test_a_pdf_is_held_at_its_pages_and_text_where_the_provider_cannot_count(lab):
     ladder(lab, GPT, "compatible", rung={"contextWindow": "400k"})
-    run = lab.idle(tokens="40k")
+    run = lab.external(tokens="40k")
 
     assert ask(run, "chat", user([pdf(3)])).status_code == 200
     assert run.agrees_with(lab.sim.bill())
@@ -222,7 +222,7 @@ def test_a_pdf_is_held_at_its_pages_and_text_where_the_provider_cannot_count(lab
 def test_a_pdf_that_would_take_hours_to_read_keeps_the_cheap_bound(lab):
     ladder(lab, GPT, "compatible", rung={"contextWindow": "400k"})
 
-    answer = ask(lab.idle(tokens="40k"), "chat", user([pdf(500, b"BT /F 9 Tf (a) Tj ET\n" * 2_000_000)]))
+    answer = ask(lab.external(tokens="40k"), "chat", user([pdf(500, b"BT /F 9 Tf (a) Tj ET\n" * 2_000_000)]))
 
     assert answer.status_code == 429 and "whole window" in answer.text
 
@@ -246,7 +246,7 @@ def test_a_call_whose_worst_case_is_80_percent_of_what_is_left_is_sent_whole(lab
     ladder(lab, model, kind, output_tokens=5000, **(on_bedrock if kind == "bedrock" else {}))
     for tokens, cap in ((2000, 500), (60_000, 1000)):
         dollars = round((tokens * rate_in + cap * rate_out) / 10**6 / 0.8, 6)
-        run = lab.idle(f"run-{tokens}", costUSD=dollars)
+        run = lab.external(f"run-{tokens}", costUSD=dollars)
 
         assert ask(run, wire, user(prose(tokens)), cap=cap).status_code == 200
         assert billed(lab)[-1].usage.output == cap and 0.79 < billed(lab)[-1].bill.usd / dollars < 0.81
@@ -259,7 +259,7 @@ def test_a_small_budget_is_usable_until_less_than_one_uncached_call_is_left(lab,
     rate_in, rate_out = PRICES[model]
     for dollars in (0.5, 1, 2):
         for tokens in (20_000, 40_000, 60_000):
-            run, before = lab.idle(f"run-{int(dollars * 100)}-{tokens}", costUSD=dollars), lab.sim.bill()
+            run, before = lab.external(f"run-{int(dollars * 100)}-{tokens}", costUSD=dollars), lab.sim.bill()
             history = [user(prose(tokens))]
             while (answer := ask(run, wire, *history, cap=32_000)).status_code == 200:
                 history += [{"role": "assistant", "content": "Go on."}, user(prose(100, len(history)))]

@@ -8,7 +8,7 @@ from gateway.calls import CLEAN_ENDS, GENERATING, TOOLS, assert_exact, call, fin
 
 def test_odd_answers_are_served_and_charged_what_was_billed(lab):
     lab.ladder(providers=[lab.provider(protocols=["chat"])], worker=["big"])
-    run = lab.idle()
+    run = lab.external()
 
     for oddity in ("early_usage", "infinite_logprob", "half_emoji", "cached_above_prompt"):
         lab.sim.model("big", oddities=[oddity])
@@ -21,7 +21,7 @@ def test_odd_answers_are_served_and_charged_what_was_billed(lab):
 
 def test_a_request_is_sent_faithfully_or_refused(lab):
     lab.ladder(worker=[lab.rung("big", contextWindow=2000)])
-    run = lab.idle()
+    run = lab.external()
     search = {"type": "web_search"}
 
     refused = call(run, "responses", tools=[search])
@@ -36,7 +36,7 @@ def test_a_request_is_sent_faithfully_or_refused(lab):
 
 def test_one_model_under_two_hosts_names_cannot_both_build_and_grade(lab):
     lab.ladder(builder=["llama3.3:70b"], grader=["llama-3.3-70b-versatile", "other"])
-    run = lab.idle(roles=["builder", "grader"])
+    run = lab.external(roles=["builder", "grader"])
 
     assert served_by(run.chat(model="builder")) == "llama3.3:70b"
     assert served_by(run.chat(model="grader")) == "other"
@@ -44,7 +44,7 @@ def test_one_model_under_two_hosts_names_cannot_both_build_and_grade(lab):
 
 def test_a_feature_that_one_model_lacks_steps_down_and_the_last_refusal_reaches_the_client(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lacks = Fault(status=400, body={"error": {"message": "Logprobs are not enabled for this model"}})
 
     lab.sim.model("big", fault=lacks)

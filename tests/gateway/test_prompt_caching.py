@@ -28,7 +28,7 @@ def start(lab, rung, **spec):
         provider["baseURL"], account = lab.sim.url, lab.sim.identity.service_account(lab.sim.url)
         lab.secret(provider["apiKeySecretRef"]["name"], key=json.dumps(account))
     lab.ladder(providers=[provider], worker=[lab.rung(model, price=PRICE)])
-    return lab.idle(**spec)
+    return lab.external(**spec)
 
 
 def conversation(turns, system=lambda _: "Be careful. " * 1000):

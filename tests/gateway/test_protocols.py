@@ -32,7 +32,7 @@ def test_each_protocol_calls_tools_and_costs_what_is_billed(lab, translated):
     rung["price"] |= {"cacheReadUSDPerMillion": 0.3, "cacheWriteUSDPerMillion": 4}
     protocols = ["chat", "embeddings"] if translated else list(PATHS)
     lab.ladder(providers=[lab.provider(protocols=protocols)], worker=[rung])
-    run = lab.idle()
+    run = lab.external()
 
     for protocol, stream in itertools.product(GENERATING, [False, True]):
         answer = call(run, protocol, stream=stream, tools=TOOLS[protocol])
@@ -53,7 +53,7 @@ def test_each_protocol_calls_tools_and_costs_what_is_billed(lab, translated):
 
 def test_what_the_gateway_does_not_know_passes_through_in_both_directions(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle(aliases={"gpt-fixed": "worker"})
+    run = lab.external(aliases={"gpt-fixed": "worker"})
     headers = {"anthropic-beta": "new-2027", "anthropic-version": "2023-06-01", "Cookie": "mine=1"}
 
     for protocol in PATHS:
@@ -76,7 +76,7 @@ def test_what_the_gateway_does_not_know_passes_through_in_both_directions(lab):
 
 def test_models_are_roles_and_counts_are_free(lab):
     lab.ladder(providers=[lab.provider(type="anthropic")], worker=["big"])
-    run = lab.idle()
+    run = lab.external()
 
     unknown = run.chat(model="unlisted")
     assert refusal(unknown) == (404, "UnknownRole") and "(worker)" in unknown.text
@@ -90,7 +90,7 @@ def test_models_are_roles_and_counts_are_free(lab):
 
 def test_only_deterministic_answers_are_reused_and_only_within_a_run(lab):
     lab.ladder(worker=["big", "small"])
-    run, other, uncached = lab.idle(), lab.idle("other"), lab.idle("uncached", cache="Never")
+    run, other, uncached = lab.external(), lab.external("other"), lab.external("uncached", cache="Never")
 
     def reused(who, protocol="chat", **fields):
         before = len(lab.sim.calls())
@@ -119,7 +119,7 @@ def test_a_private_ca_is_trusted_only_where_it_is_named(lab):
             providers=[lab.provider("bare", private), lab.provider("trusted", private, caSecretRef=trust)],
             worker=[lab.rung("big", "bare", private), lab.rung("small", "trusted", private)],
         )
-        answer = lab.idle().chat()
+        answer = lab.external().chat()
 
         assert served_by(answer) == "small"
         assert answer.headers["x-boundedrun-skipped"] == "bare/big (Unreachable)" and not private.calls("big")

@@ -29,7 +29,7 @@ def with_a_role_each(lab, count, **provider):
     for n in range(count):
         lab.sim.model(f"top{n}", reply=lambda _: ANSWER * 5)
     lab.ladder(providers=[lab.provider(**provider)], **roles)
-    return lab.idle(roles=list(roles))
+    return lab.external(roles=list(roles))
 
 
 def assert_nothing_leaked(lab, run, *texts):
@@ -108,7 +108,7 @@ def test_a_stream_that_breaks_after_output_ends_in_an_error_and_no_other_model(l
 
 def test_an_answer_with_no_usage_or_a_usage_of_zero_is_charged_its_hold(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     for protocol, kind, stream in itertools.product(GENERATING, ["no_usage", "zero_usage"], [False, True]):
         lab.sim.model("big", fault=Fault(kind, times=1))
         assert served_by(call(run, protocol, stream=stream)) == "big"
@@ -147,7 +147,7 @@ def test_a_translated_stream_cut_inside_a_tool_call_gives_no_made_up_call(lab):
 
 def test_a_key_that_is_echoed_in_a_rejection_does_not_reach_the_pod(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     echo = {"error": {"message": f"Bad field, sent with {lab.sim.key}"}}
     lab.sim.model("big", fault=Fault(status=400, body=echo))
 
@@ -161,7 +161,7 @@ def test_a_key_that_is_echoed_in_a_rejection_does_not_reach_the_pod(lab):
 def test_after_a_hang_up_the_answer_is_read_on_for_its_true_cost(lab):
     lab.sim.model("big", chunk_delay=0.02, latency=0.2)
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
 
     with begin_chat(run, stream=True) as in_mid_stream, begin_chat(run):
         in_mid_stream.recv(1)
@@ -173,7 +173,7 @@ def test_after_a_hang_up_the_answer_is_read_on_for_its_true_cost(lab):
 def test_a_provider_that_ignores_the_cap_is_charged_in_full_and_flagged(lab):
     lab.sim.model("big", ignores_cap=True, output_tokens=3000)
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
 
     run.chat(max_tokens=10).raise_for_status()
 

@@ -17,7 +17,7 @@ def on_two_ladders(lab, **limits):
     second = f"{lab.namespace}-2"
     lab.ladder(providers=[lab.provider(limits=limits)], worker=["big"])
     lab.ladder(name=second, providers=[lab.provider("twin")], worker=[lab.rung("small", "twin")])
-    return [lab.idle(), lab.idle("other", ladder=second)]
+    return [lab.external(), lab.external("other", ladder=second)]
 
 
 def test_concurrency_holds_across_replicas_and_ladders(lab):
@@ -51,7 +51,7 @@ def test_a_rate_holds_across_replicas_and_ladders(lab, limits, part, least, most
 def test_a_ladder_that_is_made_again_does_not_begin_a_new_minute(lab):
     providers = [lab.provider(limits={"requestsPerMinute": 2})]
     lab.ladder(providers=providers, worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     assert [served_by(run.chat()) for _ in range(2)] == ["big"] * 2
 
     lab.cluster.delete("ladders", None, lab.ladder_name)
@@ -64,7 +64,7 @@ def test_a_ladder_that_is_made_again_does_not_begin_a_new_minute(lab):
 
 def test_calls_with_no_cap_do_not_each_take_a_whole_minute_of_tokens(lab):
     lab.ladder(providers=[lab.provider(limits={"tokensPerMinute": "30k"})], worker=["big"])
-    run = lab.idle()
+    run = lab.external()
 
     assert crowd(lambda chat, _: chat(run, run.url(), max_tokens=None), 10) == [200] * 10
     assert {sent.body["max_tokens"] for sent in lab.sim.calls()} == {7500}
@@ -72,7 +72,7 @@ def test_calls_with_no_cap_do_not_each_take_a_whole_minute_of_tokens(lab):
 
 def test_a_quiet_run_does_not_wait_behind_a_busy_one(lab):
     lab.ladder(providers=[lab.provider(limits={"concurrentRequests": 1})], worker=["big"])
-    greedy, quiet = lab.idle(), lab.idle("quiet")
+    greedy, quiet = lab.external(), lab.external("quiet")
     served_by(quiet.chat())
     lab.sim.model("big", latency=0.1)
 
@@ -90,7 +90,7 @@ def test_200_callers_with_no_cap_on_unknown_limits_all_finish_as_the_pace_widens
     lab, limits, record_property
 ):
     lab.ladder(providers=[lab.provider(limits=limits)], worker=["big"])
-    run = lab.idle(tokens="5M")
+    run = lab.external(tokens="5M")
     lab.sim.model("big", latency=0.2)
     url = run.url()
 
@@ -105,7 +105,7 @@ def test_200_callers_with_no_cap_on_unknown_limits_all_finish_as_the_pace_widens
 
 def test_a_first_long_stream_does_not_hold_up_an_unknown_provider(lab):
     lab.ladder(providers=[lab.provider(limits=None)], worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=Fault("stall", after=5, times=1))
 
     with begin_chat(run, stream=True) as endless:

@@ -12,7 +12,7 @@ def message(run, content, **fields):
 
 def test_overload_as_the_first_word_of_a_stream_is_free(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle(costUSD=0.1)
+    run = lab.external(costUSD=0.1)
     lab.sim.model("big", fault=Fault("error", times=1))
 
     answer = message(run, "hi", stream=True, max_tokens=32_000)
@@ -23,7 +23,7 @@ def test_overload_as_the_first_word_of_a_stream_is_free(lab):
 
 def test_a_failure_that_was_charged_is_not_sent_again(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=Fault(status=504))
 
     assert run.chat().status_code == 503 and len(lab.sim.calls()) == 1
@@ -31,7 +31,7 @@ def test_a_failure_that_was_charged_is_not_sent_again(lab):
 
 def test_a_file_is_held_at_the_providers_count_and_not_the_whole_window(lab):
     lab.ladder(providers=[lab.provider(type="anthropic")], worker=[lab.rung("big", contextWindow="1M")])
-    run = lab.idle(tokens="50k")
+    run = lab.external(tokens="50k")
     data = base64.b64encode(b"%PDF" * 500).decode()
     inline = {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": data}}
     linked = {"type": "document", "source": {"type": "url", "url": f"{lab.sim.url}/paper.pdf"}}
@@ -43,7 +43,7 @@ def test_a_file_is_held_at_the_providers_count_and_not_the_whole_window(lab):
 
 def test_a_provider_that_counts_our_cap_against_its_limit_gets_a_smaller_one(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     text = "Request too large for big on tokens per min (TPM): Limit 30000, Requested 32010."
     lab.sim.model("big", fault=Fault(status=429, body={"error": {"message": text}}, times=1))
 
@@ -53,7 +53,7 @@ def test_a_provider_that_counts_our_cap_against_its_limit_gets_a_smaller_one(lab
 
 def test_an_error_for_a_cap_that_the_budget_lowered_exhausts_the_run(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle(tokens=1000)
+    run = lab.external(tokens=1000)
     text = "Could not finish the message because max_tokens or model output limit was reached."
     lab.sim.model("big", fault=Fault(status=400, body={"error": {"message": text}}, times=1))
 
@@ -65,7 +65,7 @@ def test_an_error_for_a_cap_that_the_budget_lowered_exhausts_the_run(lab):
 
 def test_an_exhaustion_says_how_much_was_charged_for_lost_answers(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle(tokens=1000)
+    run = lab.external(tokens=1000)
     lab.sim.model("big", fault=Fault(status=504))
 
     assert "(1k tokens and $0.0" in run.chat(max_tokens=None).text
@@ -75,7 +75,7 @@ def test_a_long_conversation_keeps_its_own_cap_and_its_thinking(lab):
     lab.ladder(worker=[lab.rung("big", contextWindow="200k")])
     thinking = {"type": "enabled", "budget_tokens": 8000}
 
-    message(lab.idle(), "word " * 120_000, max_tokens=16_000, thinking=thinking).raise_for_status()
+    message(lab.external(), "word " * 120_000, max_tokens=16_000, thinking=thinking).raise_for_status()
 
     [call] = lab.sim.calls()
     assert (call.body["max_tokens"], call.body["thinking"]) == (16_000, thinking)

@@ -17,7 +17,7 @@ def busy(seconds, times=1):
 def test_a_step_down_is_loud_and_the_top_rung_is_taken_again(lab):
     lab.sim.model("small", input_usd_per_million=1, output_usd_per_million=2)
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=busy(1))
 
     answer = run.chat()
@@ -42,7 +42,7 @@ def test_a_step_down_is_loud_and_the_top_rung_is_taken_again(lab):
 
 def test_a_rest_that_one_replica_began_is_kept_by_the_other(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=busy(600))
     run.chat(gateway=0)
     eventually(lambda: not lab.rung_status("big")["up"])
@@ -54,7 +54,7 @@ def test_a_rest_that_one_replica_began_is_kept_by_the_other(lab):
 @pytest.mark.slow
 def test_a_rung_whose_calls_outlast_a_rest_comes_back_under_steady_traffic(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=busy(1))
     run.chat()
     lab.sim.model("big", latency=7)
@@ -71,7 +71,7 @@ def test_a_rung_whose_calls_outlast_a_rest_comes_back_under_steady_traffic(lab):
 
 def test_a_call_waits_out_a_short_rest_of_its_only_rung(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=busy(0.3))
 
     assert served_by(run.chat()) == "big"
@@ -81,7 +81,7 @@ def test_a_call_waits_out_a_short_rest_of_its_only_rung(lab):
 @pytest.mark.slow
 def test_with_every_rung_away_the_answer_names_them_and_exit_0_is_no_success(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=busy(600))
     lab.sim.model("small", fault=Fault("out_of_credit"))
 
@@ -96,7 +96,7 @@ def test_with_every_rung_away_the_answer_names_them_and_exit_0_is_no_success(lab
 
 def test_a_ladder_edit_and_a_rotated_key_reach_a_running_pod(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     assert served_by(run.chat()) == "big"
 
     lab.ladder(worker=["new"], probed=False)
@@ -114,7 +114,7 @@ def test_a_queued_call_does_not_step_down_because_the_key_was_rotated(lab):
             providers=[lab.provider(limits={"requestsPerMinute": 1}), lab.provider("spare", spare)],
             worker=["big", lab.rung("small", "spare", spare)],
         )
-        run = lab.idle()
+        run = lab.external()
         run.chat().raise_for_status()
         with ThreadPoolExecutor() as pool:
             queued = pool.submit(run.chat)
@@ -131,7 +131,7 @@ def test_an_embedding_role_moves_only_to_the_same_model(lab):
             providers=[lab.provider(), lab.provider("mirror", mirror)],
             worker=["vectors", "other-vectors", lab.rung("vectors", "mirror", mirror)],
         )
-        run = lab.idle()
+        run = lab.external()
         lab.sim.model("vectors", fault=busy(600))
 
         answer = call(run, "embeddings")
@@ -147,7 +147,7 @@ def test_an_embedding_role_moves_only_to_the_same_model(lab):
 )
 def test_fallback_says_how_long_to_wait_for_the_top_rung(lab, fallback, rest, model, waits):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle(fallback=fallback)
+    run = lab.external(fallback=fallback)
     lab.sim.model("big", fault=busy(rest))
     began = time.time()
 
@@ -165,7 +165,7 @@ def test_rungs_that_cannot_take_the_request_are_skipped_with_the_reason(lab):
         "big",
     ]
     lab.ladder(worker=rungs)
-    run = lab.idle()
+    run = lab.external()
 
     answer = run.chat("word " * 1000, tools=TOOLS["chat"])
 
@@ -184,7 +184,7 @@ def test_rungs_that_cannot_take_the_request_are_skipped_with_the_reason(lab):
 def test_an_overflow_is_told_in_the_form_that_makes_each_client_shorten(lab, known):
     lab.sim.model("big", context_window=100)
     lab.ladder(worker=[lab.rung("big", contextWindow=100 if known else None)])
-    run, long = lab.idle(), "word " * 1000
+    run, long = lab.external(), "word " * 1000
 
     for protocol in ("chat", "responses"):
         answer = call(run, protocol, long)
@@ -202,7 +202,7 @@ def test_signed_thinking_survives_a_step_down_and_the_climb_back(lab, protocol):
     for name in ("big", "small"):
         lab.sim.model(name, signs_thinking=True)
     lab.ladder(worker=["big", "small"])
-    run, conversation = lab.idle(), []
+    run, conversation = lab.external(), []
 
     def turn():
         conversation.append({"role": "user", "content": f"turn {len(conversation)}"})

@@ -17,7 +17,7 @@ def complaint(text, status=400, times=1, **fields):
 
 def test_a_complaint_that_we_do_not_know_moves_a_translated_request_down(lab):
     lab.ladder(providers=[lab.provider(protocols=["chat"])], worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=complaint("E4711"))
 
     answer = call(run, "messages")
@@ -28,7 +28,7 @@ def test_a_complaint_that_we_do_not_know_moves_a_translated_request_down(lab):
 
 def test_the_same_complaint_about_the_callers_own_request_goes_straight_back(lab):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=complaint("E4711"))
 
     answer = run.chat()
@@ -38,7 +38,7 @@ def test_the_same_complaint_about_the_callers_own_request_goes_straight_back(lab
 
 def test_a_complaint_from_a_rung_that_the_conversation_did_not_begin_on_moves_down(lab):
     lab.ladder(worker=["big", "small", "local"])
-    run = lab.idle()
+    run = lab.external()
     run.chat().raise_for_status()
     lab.sim.model("big", fault=Fault(status=429, headers={"Retry-After": "600"}))
     lab.sim.model("small", fault=complaint("E4711"))
@@ -48,7 +48,7 @@ def test_a_complaint_from_a_rung_that_the_conversation_did_not_begin_on_moves_do
 
 def test_a_complaint_reaches_the_client_in_its_own_shape_once_every_rung_has_made_it(lab):
     lab.ladder(providers=[lab.provider(protocols=["chat"])], worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     call(run, "messages").raise_for_status()
     for name in ("big", "small"):
         lab.sim.model(name, fault=complaint(f"{name} says no"))
@@ -70,7 +70,7 @@ def test_a_complaint_reaches_the_client_in_its_own_shape_once_every_rung_has_mad
 )
 def test_a_400_that_another_rung_may_not_give_steps_down(lab, text):
     lab.ladder(worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=complaint(text))
 
     assert served_by(run.chat()) == "small"
@@ -78,7 +78,7 @@ def test_a_400_that_another_rung_may_not_give_steps_down(lab, text):
 
 def test_a_413_that_counts_our_cap_against_the_minutes_tokens_gets_a_lower_cap(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     text = "Request too large for model `big` on tokens per minute (TPM): Limit 8000, Requested 32071."
     lab.sim.model("big", fault=complaint(text, 413, code="rate_limit_exceeded"))
 
@@ -88,7 +88,7 @@ def test_a_413_that_counts_our_cap_against_the_minutes_tokens_gets_a_lower_cap(l
 
 def test_an_overflow_that_names_only_a_least_input_gets_a_cap_that_fits(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     text = (
         "This model's maximum context length is 32768 tokens. However, you requested 32000 output tokens and "
         "your prompt contains at least 769 input tokens, for a total of at least 32769 tokens."
@@ -102,7 +102,7 @@ def test_an_overflow_that_names_only_a_least_input_gets_a_cap_that_fits(lab):
 
 def test_routes_are_served_without_their_version(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
 
     for protocol, path in PATHS.items():
         assert served_by(run.request("POST", path.removeprefix("/v1"), json=body_of(protocol))) == "big"
@@ -111,7 +111,7 @@ def test_routes_are_served_without_their_version(lab):
 
 def test_a_zstd_body_is_read_and_a_websocket_is_told_to_use_http(lab):
     lab.ladder(worker=["big"])
-    run = lab.idle()
+    run = lab.external()
     packed = zstd.compress(json.dumps(body_of("responses")).encode())
 
     answer = run.request("POST", PATHS["responses"], content=packed, headers={"Content-Encoding": "zstd"})
@@ -125,7 +125,7 @@ def test_a_zstd_body_is_read_and_a_websocket_is_told_to_use_http(lab):
 @pytest.mark.slow
 def test_a_silent_stream_is_kept_alive_and_can_still_step_down(lab):
     lab.ladder(providers=[lab.provider(timeout="49s")], worker=["big", "small"])
-    run = lab.idle()
+    run = lab.external()
     lab.sim.model("big", fault=Fault("stall", after=0, times=len(GENERATING)))
 
     def stream(protocol):
