@@ -69,12 +69,12 @@ def progress(steps: int) -> dict:
 
 def fill_namespace(stage: Stage, size: dict) -> Run:
     """Returns `busy`, a run whose agent has done much and now waits."""
-    console.long_run(stage, size["calls"])
+    console.long_run(stage, size["calls"], costUSD=1000)
     roles = {f"role-{n}": [rung("instant"), rung("instant", "chat")] * 3 for n in range(size["rungs"] // 6)}
     stage.ladder(
         name=f"{stage.namespace}-wide", providers=[stage.provider(), stage.provider("chat")], **roles
     )
-    stage.quota(perDay={"costUSD": 10**6})
+    stage.quota(costUSD={"perDay": 10**6})
     fields = {"record": "Content", "workspace": {"size": "1Gi"}, "children": {"max": 20}, "costUSD": 1000}
     busy = stage.run(sh(_AGENT.format(**size) + IDLE[-1]), "busy", **fields).started()
     messages = []
@@ -84,9 +84,7 @@ def fill_namespace(stage: Stage, size: dict) -> Run:
         messages.append(answer["choices"][0]["message"])
     for run in (busy, stage.external("steered", costUSD=1)):
         run.checkpoint(step=size["steps"], **progress(size["steps"])).raise_for_status()
-    spent = stage.external("spent", costUSD=1, calls=0)
-    spent.chat(model="instant")
-    spent.wait(phase="Exhausted")
+    stage.submit("spent", costUSD=1, calls=0).wait(phase="Exhausted")
     eventually(lambda: busy.logs().endswith("idle\n"))
     return busy
 

@@ -123,10 +123,9 @@ def _at_scale(stage: Stage, folder: Path, scale: int) -> dict:
 
 
 def _of_an_agent(stage: Stage, busy: Run, size: dict, run: Callable[[Case], None]) -> dict:
-    paused, prompt = (
-        stage.external("paused", costUSD=1, calls=0, pause="1h"),
-        workloads.prose(size["prompt_words"]),
-    )
+    paused = stage.external("paused", costUSD=1, calls=1, pause="1h")
+    paused.chat(model="instant").raise_for_status()
+    prompt = workloads.prose(size["prompt_words"])
     resumed, *names = _OTHERS
     with ThreadPoolExecutor(1) as pool, agent.Run(busy.url(), busy.token) as client:
         took, extend = [], Case("boundedrun extend paused --calls 1")

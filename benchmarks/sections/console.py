@@ -47,9 +47,9 @@ def measure(quick: bool) -> dict:
                 return figures | sizes | {"megabytes": megabytes(ui.pid)}
 
 
-def long_run(stage: Stage, calls: int) -> None:
+def long_run(stage: Stage, calls: int, **fields) -> None:
     """Its calls are sent to the history as a gateway sends them, and span eight hours."""
-    metadata, now = stage.idle("long").get()["metadata"], time.time()
+    metadata, now = stage.idle("long", **fields).get()["metadata"], time.time()
     run = RunRef(metadata["uid"], stage.namespace, "long", now)
     spend = {
         "billed_calls": 1,

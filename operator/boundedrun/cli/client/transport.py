@@ -47,6 +47,10 @@ class Transport:
         with self._request(method, url, query, headers, data) as response:
             return _json(response, self.connection.host)
 
+    def read(self, url: str, query: dict[str, str]) -> bytes:
+        with self._request("GET", url, query, {}) as response:
+            return response.data
+
     def lines(self, url: str, silence: float | None, **query: str) -> Iterator[bytes]:
         """Yields a long answer as it arrives, in pieces that each end at the end of a line."""
         with self._request("GET", url, query, {}, silence=silence) as response:

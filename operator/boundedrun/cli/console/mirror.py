@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import Generic, TypeVar
 
+import msgspec
 from pydantic import ValidationError
 
 from boundedrun.api.fields import Json
@@ -14,7 +15,7 @@ from boundedrun.cli.client.list_watch import BlockingListWatch
 from boundedrun.cli.errors import Failure
 from boundedrun.kube.errors import ApiError
 from boundedrun.kube.informer import Informer, Key, key_of
-from boundedrun.kube.resources import Resource
+from boundedrun.kube.resources import JSON, Resource
 
 T = TypeVar("T")
 
@@ -58,6 +59,28 @@ class Mirror(BlockingListWatch, Generic[T]):
 
     def items(self) -> list[T]:
         return list(self._items.values())
+
+    async def pages(
+        self, resource: Resource, namespace: str | None, accept: str = JSON, **query: str
+    ) -> AsyncIterator[Json]:
+        """The first list comes from the API server's cache, which costs it a quarter of a read from etcd.
+
+        The watch makes up for any lag. A later list must not take the copy back in time, so it is exact.
+        """
+        if self._listed:
+            async for page in super().pages(resource, namespace, accept, **query):
+                yield page
+            return
+        whole = self._cluster.transport.read(
+            path(resource, namespace or ""), query | {"resourceVersion": "0"}
+        )
+        try:
+            listed = msgspec.json.decode(whole, type=_List)
+        except msgspec.DecodeError as error:
+            raise ApiError(
+                502, f"The cluster's list of {resource.plural} cannot be read: {error}."
+            ) from error
+        yield {"metadata": listed.metadata, "items": map(msgspec.json.decode, listed.items)}
 
     async def watch(self, resource: Resource, namespace: str | None, **query: str) -> AsyncIterator[Json]:
         if (
@@ -111,6 +134,13 @@ class Mirror(BlockingListWatch, Generic[T]):
             self.failed_at = time.time()
         self.failure = error
         self._on_failure(error)
+
+
+class _List(msgspec.Struct):
+    """The cache gives no pages, so its items are decoded one at a time, to save memory."""
+
+    metadata: Json
+    items: list[msgspec.Raw]
 
 
 class _Narrowed(Exception):
