@@ -43,6 +43,7 @@ def test_every_manifest_passes_the_api_server(cluster):
     assert applied.stdout.count("created") >= len(manifests) >= 2
 
 
+@pytest.mark.slow
 def test_the_quick_start(tmp_path):
     with Simulator(any_model=True) as sim, Cluster(tmp_path) as cluster:
         sim.model("gpt-5-mini", output_tokens=300)

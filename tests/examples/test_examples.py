@@ -45,6 +45,7 @@ def repair_loop(lab):
     return launch
 
 
+@pytest.mark.slow
 def test_the_repair_loop_satisfies_its_tests_its_grader_and_its_inbox(lab, repair_loop):
     def grade(prompt):
         if ROTE in prompt:

@@ -56,6 +56,7 @@ def nightly(lab, tmp_path):
     return start
 
 
+@pytest.mark.slow
 def test_a_night_is_skipped_only_while_a_run_of_its_series_is_active(lab, nightly):
     lab.idle("unrelated")
 
