@@ -21,7 +21,7 @@ _PAUSED_KEEPALIVE_SECONDS = 2
 """A pause must outlast any client, and httpx waits only 5 s by default."""
 _PROCESSING = b"HTTP/1.1 102 Processing\r\n\r\n"
 _BEFORE_JSON = b" "
-_JSON = ("Content-Type", "application/json")
+JSON = ("Content-Type", "application/json")
 _PROXY_HEADERS = ("Via", "X-Forwarded-For", "X-Forwarded-Proto")
 
 
@@ -86,7 +86,7 @@ class Inbound:
             self.silent_seconds = 0
             transport.write(_PROCESSING)
         else:
-            await self.send(self.keepalive, [_JSON if self.keepalive == _BEFORE_JSON else EVENTS])
+            await self.send(self.keepalive, [JSON if self.keepalive == _BEFORE_JSON else EVENTS])
 
     @contextmanager
     def paused(self, event: bytes | None) -> Iterator[None]:

@@ -43,6 +43,10 @@ class Refusal(Exception):
         return web.Response(status=status, body=body, headers=headers, content_type="application/json")
 
 
+Outcome = web.StreamResponse | Refusal
+"""What a call comes to."""
+
+
 def stopped(reason: str, message: str) -> Refusal:
     """Most clients take this 429 as final, whereas Codex retries a 402 six times."""
     return Refusal(429, reason, f"{reason}: {message}", "insufficient_quota")

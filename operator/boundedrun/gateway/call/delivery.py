@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from aiohttp import web
 
 from boundedrun.core.routing.choice import Skip
-from boundedrun.gateway.inbound import EVENTS, Inbound
+from boundedrun.gateway.inbound import EVENTS, JSON, Inbound
 from boundedrun.gateway.limits import cache
 from boundedrun.gateway.limits.memory import RESERVATION
 from boundedrun.providers.request import Request
 
 MODEL_HEADER = "x-boundedrun-model"
 SKIPPED_HEADER = "x-boundedrun-skipped"
-JSON = ("Content-Type", "application/json")
 
 Headers = list[tuple[str, str]]
 

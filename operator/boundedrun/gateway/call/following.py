@@ -4,8 +4,6 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from aiohttp import web
-
 from boundedrun.api.reasons import Exhaustion
 from boundedrun.api.run import BoundedRun
 from boundedrun.api.start import Limit
@@ -13,13 +11,11 @@ from boundedrun.core.handoff import todos
 from boundedrun.core.run.journal import latest_names
 from boundedrun.gateway.call import telling
 from boundedrun.gateway.call.caller import Caller
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 from boundedrun.providers.conversation import agents
 from boundedrun.providers.conversation.exchanges import Exchange, last_exchange
 from boundedrun.providers.conversation.loops import LoopWatch
 from boundedrun.providers.request import Request
-
-Outcome = web.StreamResponse | Refusal
 
 _MOST_CHANGES = 200
 

@@ -7,20 +7,16 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from aiohttp import web
-
 from boundedrun.api import units
 from boundedrun.api.reasons import Unserved
 from boundedrun.core.start import pause
 from boundedrun.gateway import refusals
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.call.retries import HeldCall
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 from boundedrun.gateway.services import Services
 from boundedrun.providers.request import Request
 from boundedrun.runtime.tasks import nap
-
-Outcome = web.StreamResponse | Refusal
 
 MOVE_ON = "Draining"
 """The reason given to a paused call whose replica is stopping."""

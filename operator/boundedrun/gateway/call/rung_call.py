@@ -15,11 +15,12 @@ from boundedrun.fleet.rungs import LiveRung
 from boundedrun.gateway import refusals
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.call.counting import prepare_for
-from boundedrun.gateway.call.delivery import JSON, Delivery, route_headers
+from boundedrun.gateway.call.delivery import Delivery, route_headers
 from boundedrun.gateway.call.dispatch import HOLD_OUTDATED, Dispatch
 from boundedrun.gateway.call.fitting import Fitting
 from boundedrun.gateway.call.relay import Relay
 from boundedrun.gateway.call.reuse import Reuse
+from boundedrun.gateway.inbound import JSON
 from boundedrun.gateway.refusals import Refusal
 from boundedrun.gateway.result import CallResult
 from boundedrun.gateway.services import Services

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Awaitable, Callable
 
-from aiohttp import web
-
 from boundedrun.api.progress import Notice
 from boundedrun.api.run import BoundedRun
 from boundedrun.core.budget import spend
@@ -12,15 +10,13 @@ from boundedrun.core.budget.spend import Ceiling
 from boundedrun.core.handoff import notices
 from boundedrun.core.handoff.notices import Place
 from boundedrun.gateway.call.caller import Caller
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 from boundedrun.gateway.runs.session import current_start
 from boundedrun.kube.documents import Gone
 from boundedrun.kube.errors import ApiError
 from boundedrun.providers.conversation import additions, agents
 from boundedrun.providers.conversation.additions import Addition
 from boundedrun.providers.request import Request
-
-Outcome = web.StreamResponse | Refusal
 
 _AFTER_A_FAILED_WRITE_SECONDS = 30
 
