@@ -1,4 +1,4 @@
-# On a tag such as v0.1.0: builds the image for amd64 and arm64, the chart and the wheel, and attaches them to a
+# On a tag such as v1.2.3: builds the image for amd64 and arm64, the chart and the wheel, and attaches them to a
 # release, with signed checksums. If the repository variable REGISTRY is set (HOST/PATH), it also pushes and signs the
 # image and the chart there, and the chart names that image.
 name: Release

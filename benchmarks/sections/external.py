@@ -22,7 +22,7 @@ _GRANT_SECONDS = 35
 
 
 def measure(quick: bool) -> dict:
-    count = 1000 if quick else 10_000
+    count = 200 if quick else 1000
     with stage() as ready:
         steps = {
             "Admitting them": _cost(ready, lambda: _admit(ready, count)),
