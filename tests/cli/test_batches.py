@@ -138,6 +138,8 @@ def test_local_items_work_in_copies_of_the_folder(cli, shut_down, monkeypatch):
     ladder = Path("ladder.yaml").absolute()
     monkeypatch.chdir("project")
     Path(".venv/pyvenv.cfg").touch()
+    (packages := Path(".venv/lib/python3.11/site-packages")).mkdir(parents=True)
+    (packages / "mine.pth").write_text(str(Path("src").absolute()))
     Path("notes").write_text("start\n")
     Path("tasks.jsonl").write_text('{"name": "a", "calls": 1}\n{"name": "b", "calls": 3}\n')
     script = f'echo "$BOUNDEDRUN_ITEM" >> notes; {shlex.join([sys.executable, *agent("spend")[1:]])}'
@@ -148,7 +150,7 @@ def test_local_items_work_in_copies_of_the_folder(cli, shut_down, monkeypatch):
         "--each-cost",
         "0.02",
         "--verify",
-        'grep -x "$BOUNDEDRUN_ITEM" notes && test -d .venv',
+        'grep -x "$BOUNDEDRUN_ITEM" notes && test -d .venv && [ $PYTHONPATH = $BOUNDEDRUN_WORKSPACE/src ]',
     ]
     cli(
         "batch",

@@ -82,5 +82,12 @@ def test_anything_but_spend_calls_for_a_pass(change):
     assert spend_only.fingerprint(before) == spend_only.fingerprint(spent) != spend_only.fingerprint(changed)
 
 
+def test_a_call_that_begins_or_ceases_to_wait_for_budget_calls_for_a_pass():
+    waiting = stored()
+    waiting["status"]["ledger"]["grants"][0]["waiting"] = "a call waits for others to end"
+
+    assert spend_only.fingerprint(waiting) != spend_only.fingerprint(stored())
+
+
 def test_spend_near_a_limit_calls_for_a_pass():
     assert [spend_only.is_far_from_its_limits(run(tokens=n), NOW) for n in (799, 800)] == [True, False]

@@ -1,0 +1,30 @@
+"""Each way in which an installer points an environment at the user's folder."""
+
+import pytest
+
+from boundedrun.cli.batches import editables
+
+
+def install(prefix, name, text):
+    (packages := prefix / "lib/python3.12/site-packages").mkdir(parents=True, exist_ok=True)
+    (packages / name).write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "root"),
+    [
+        ("mine.pth", "import sys\n# a note\n/elsewhere\nSOURCE/src\n", "src"),
+        ("_mine.pth", "SOURCE", "."),
+        ("__editable___mine_1_finder.py", "MAPPING: dict[str, str] = {'mine': 'SOURCE/lib/mine'}", "lib"),
+        ("_editable_impl_mine.py", "F.map_module('mine', 'SOURCE/lib/mine/__init__.py')", "lib"),
+    ],
+)
+def test_an_item_imports_its_own_copy(tmp_path, file, text, root):
+    source, outside = tmp_path / "project", tmp_path / "environment"
+    for prefix in (source / ".venv", outside):
+        install(prefix, file, text.replace("SOURCE", str(source)))
+    wanted = {"PYTHONPATH": f"$(BOUNDEDRUN_WORKSPACE)/{root}"}
+
+    assert editables.variables(source, [source / ".venv"], {"PATH": ""}) == wanted | {"UV_NO_SYNC": "1"}
+    assert editables.variables(source, [], {"PATH": f"{outside}/bin"}) == wanted
+    assert editables.variables(tmp_path / "other", [], {"PATH": f"{outside}/bin"}) == {}
