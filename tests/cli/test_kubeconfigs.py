@@ -55,6 +55,7 @@ class Server(BaseHTTPRequestHandler):
     def do_GET(self):
         subject = dict(pair for (pair,) in (self.connection.getpeercert() or {}).get("subject", ()))
         seen = {"who": self.headers["Authorization"] or subject.get("commonName")}
+        seen["as"] = [(name[12:], v) for name, v in self.headers.items() if name.startswith("Impersonate-")]
         self.answer(seen | {"token_endpoint": f"https://{self.headers['Host']}/token"})
 
     def do_POST(self):
@@ -194,3 +195,45 @@ def test_a_pod_uses_its_service_account_and_the_token_that_replaces_it(cli, port
     assert (transport.default_namespace, transport.send("GET", "/", {}, {})["who"]) == ("team", "Bearer old")
     Path("token").write_text("new")
     assert transport.send("GET", "/", {}, {})["who"] == "Bearer new"
+
+
+def test_a_user_who_impersonates_another_does_not_act_as_themselves(who):
+    user = {"token": "admin", "as": "bob", "as-uid": "7", "as-groups": ["a", "b"]}
+    assert who(user | {"as-user-extra": {"x.test/why": ["one", "two"]}}) == "Bearer admin"
+    assert Transport("users/config:clusters/config", None).send("GET", "/", {}, {})["as"] == [
+        ["User", "bob"],
+        ["Uid", "7"],
+        ["Group", "a"],
+        ["Group", "b"],
+        ["Extra-x.test%2Fwhy", "one"],
+        ["Extra-x.test%2Fwhy", "two"],
+    ]
+
+
+def test_a_server_with_an_authority_and_no_scheme_gets_no_token_in_the_clear(who, port):
+    assert who({"token": "t"}, **inline("certificate-authority"), server=f"127.0.0.1:{port}") == "Bearer t"
+
+
+def test_only_a_true_value_turns_verification_off(who):
+    with pytest.raises(Failure, match="certificate verify failed"):
+        who({"token": "t"}, **{"insecure-skip-tls-verify": "false"})
+
+
+@pytest.mark.parametrize(
+    ("user", "cluster"),
+    [({"token": "secret\nsecret"}, {}), ({}, {"proxy-url": "http://a:secret/secret@127.0.0.1:1"})],
+)
+def test_a_credential_that_cannot_be_used_is_not_shown(who, user, cluster):
+    with pytest.raises(Failure) as failure:
+        who(user, **cluster)
+    assert "secret" not in str(failure.value)
+
+
+def test_a_pod_does_not_take_its_own_cluster_for_a_kubeconfig_that_is_missing(cli, tmp_path, monkeypatch):
+    for name, content in {"ca.crt": CA.cert_pem.bytes(), "token": b"t", "namespace": b"team"}.items():
+        Path(name).write_bytes(content)
+    monkeypatch.setattr(kubeconfig, "_SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "1")
+    with pytest.raises(Failure, match="no kubeconfig at staging"):
+        Transport("staging", None)

@@ -2,11 +2,13 @@
 
 import os
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
+
+from boundedrun.cli.errors import Failure
 
 Login = Callable[[], str | None]
 """Returns the current value of the `Authorization` header, if there is one."""
@@ -20,10 +22,14 @@ class Connection:
     """The name that the server's certificate must have, if it is not the one in `host`."""
     proxy: str | None = None
     login: Login = lambda: None
+    impersonation: Sequence[tuple[str, str]] = ()
 
-    def headers(self) -> dict[str, str]:
-        """It blocks while a credential that has expired is renewed."""
-        return {"Authorization": value.strip()} if (value := self.login()) else {}
+    def headers(self) -> list[tuple[str, str]]:
+        """It blocks while a credential that has expired is renewed. A name may come more than once."""
+        login = (self.login() or "").strip()
+        if not (login.isascii() and login.isprintable()):  # A library's own error would quote it.
+            raise Failure("The kubeconfig's token has a line break, or another character that no token has.")
+        return [*([("Authorization", login)] if login else []), *self.impersonation]
 
 
 def trusting(authorities: str | None, *, verify: bool = True) -> ssl.SSLContext:

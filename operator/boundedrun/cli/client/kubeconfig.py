@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
+from urllib.parse import quote
 
 import yaml
 
@@ -43,7 +44,11 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Connection, str, 
         read = {path: yaml.load(path.read_bytes(), yaml.CSafeLoader) for path in paths if path.is_file()}
         if files := {path: content for path, content in read.items() if content}:
             return _from_files(files, context)
-        if "KUBERNETES_SERVICE_HOST" in os.environ and _SERVICE_ACCOUNT.exists() and not context:
+        if (
+            "KUBERNETES_SERVICE_HOST" in os.environ
+            and _SERVICE_ACCOUNT.exists()
+            and not (kubeconfig or context)
+        ):
             return _from_pod()
     except yaml.YAMLError as error:  # Its message would quote the file, which holds credentials.
         raise Failure(f"The kubeconfig {listed} is not valid YAML. {_CHECK_IT}") from error
@@ -87,9 +92,12 @@ def _merged(files: _Files, kind: str) -> dict[str, _Entry]:
 def _connect(cluster: _Entry, user: _Entry, files: _Files) -> Connection:
     host = cluster.fields["server"].rstrip("/")
     authorities = (cluster.read("certificate-authority") or b"").decode("ascii", "ignore")
-    tls = trusting(authorities, verify=not cluster.fields.get("insecure-skip-tls-verify"))
+    is_unverified = cluster.fields.get("insecure-skip-tls-verify") is True
+    tls = trusting(authorities, verify=not is_unverified)
     if certificate := user.read("client-certificate"):
         _present(tls, certificate, user.read("client-key") or b"")
+    if "://" not in host:
+        host = f"https://{host}" if authorities or certificate or is_unverified else f"http://{host}"
     login: Login = partial(_written_login, user)
     if user.fields.get("auth-provider") or (not login() and user.fields.get("exec")):
         from boundedrun.cli.client import login_plugins
@@ -99,7 +107,18 @@ def _connect(cluster: _Entry, user: _Entry, files: _Files) -> Connection:
 
         login = login_plugins.log_in(cluster.fields, user.fields, user.file.parent, tls, save)
     proxy = cluster.fields.get("proxy-url") or proxy_from_environment(host)
-    return Connection(host, tls, cluster.fields.get("tls-server-name"), proxy, login)
+    return Connection(
+        host, tls, cluster.fields.get("tls-server-name"), proxy, login, _impersonation(user.fields)
+    )
+
+
+def _impersonation(user: dict[str, Any]) -> list[tuple[str, str]]:
+    """Without these headers, a user who has chosen lesser rights would act with all of their own."""
+    asked = [("User", user.get("as")), ("Uid", user.get("as-uid"))]
+    asked += [("Group", group) for group in user.get("as-groups") or ()]
+    for key, values in (user.get("as-user-extra") or {}).items():
+        asked += [(f"Extra-{quote(key, safe='')}", value) for value in values]
+    return [(f"Impersonate-{name}", str(value)) for name, value in asked if value]
 
 
 def _present(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> None:

@@ -80,7 +80,7 @@ def _open(connection: Connection, path: str) -> WebSocket:
     socket = WebSocket(sslopt={name: value for name, value in tls.items() if value})
     socket.connect(
         f"ws{connection.host.removeprefix('http')}{path}",
-        header=connection.headers() | {"Sec-WebSocket-Protocol": PROTOCOL},
+        header=[": ".join(pair) for pair in (*connection.headers(), ("Sec-WebSocket-Protocol", PROTOCOL))],
         http_proxy_port=proxy.port,
         http_proxy_auth=proxy.username and (unquote(proxy.username), unquote(proxy.password or "")),
         # The library would look for a proxy by rules of its own, unless it is given one and told to skip it.

@@ -75,14 +75,15 @@ class Transport:
         silence: float | None = _ANSWER_SECONDS,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         host = self.connection.host
-        headers = headers | {"User-Agent": "boundedrun-cli"} | self.connection.headers()
+        sent = urllib3.HTTPHeaderDict([*headers.items(), *self.connection.headers()])
+        sent["User-Agent"] = "boundedrun-cli"
         try:
             for tries_left in reversed(range(_TRIES_WHEN_THROTTLED)):
                 with self._pool.request(
                     method,
                     f"{host}{url}?{urlencode(query)}",
                     body=body,
-                    headers=headers,
+                    headers=sent,
                     preload_content=False,
                     retries=False,
                     timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=silence),
@@ -111,13 +112,16 @@ def _pool(connection: Connection) -> urllib3.PoolManager:
         options["server_hostname"] = connection.server_name
     if not connection.proxy:
         return urllib3.PoolManager(**options)
+    try:
+        login = urllib3.util.parse_url(connection.proxy).auth
+    except urllib3.exceptions.LocationParseError:  # Its message would quote the password.
+        raise Failure("The proxy's URL cannot be read. Check proxy-url and HTTPS_PROXY.") from None
     if connection.proxy.startswith("socks"):
         if not find_spec("socks"):
             raise Failure("A SOCKS proxy needs the package PySocks. Install it beside boundedrun.")
         from urllib3.contrib.socks import SOCKSProxyManager
 
         return SOCKSProxyManager(connection.proxy, **options)
-    login = urllib3.util.parse_url(connection.proxy).auth
     headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
     return urllib3.ProxyManager(
         connection.proxy, proxy_headers=headers, proxy_ssl_context=connection.tls, **options

@@ -87,7 +87,7 @@ class _Relay:
     async def _pass_on(self, request: web.BaseRequest, url: URL, response: web.StreamResponse) -> None:
         headers = [(name, v) for name, v in request.headers.items() if not name.lower().startswith(_NOT_SENT)]
         headers.append((TOKEN_HEADER, self._token))
-        headers += (await asyncio.to_thread(self._cluster.headers)).items()
+        headers += await asyncio.to_thread(self._cluster.headers)
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         async with self._client.request(

@@ -16,7 +16,8 @@ def fingerprint(raw: Json) -> int:
     status = _without(raw.get("status", {}), _OF_STATUS)
     stored, start = status.get("ledger", {}), status.get("start", {})
     status["provenance"] = _without(status.get("provenance", {}), _OF_PROVENANCE)
-    status["ledger"] = stored | {"grants": [grant["id"] for grant in stored.get("grants", [])]}
+    grants = [(grant["id"], grant.get("waiting")) for grant in stored.get("grants", [])]
+    status["ledger"] = stored | {"grants": grants}
     status["start"] = start | {
         "lastCalls": [_without(each, ("servedAt",)) for each in start.get("lastCalls", [])]
     }
