@@ -2,7 +2,7 @@
 
 import pytest
 
-from boundedrun.cli.batches import editables
+from boundedrun.cli.batches import copy_folder, editables
 
 
 def install(prefix, name, text):
@@ -28,3 +28,23 @@ def test_an_item_imports_its_own_copy(tmp_path, file, text, root):
     assert editables.variables(source, [source / ".venv"], {"PATH": ""}) == wanted | {"UV_NO_SYNC": "1"}
     assert editables.variables(source, [], {"PATH": f"{outside}/bin"}) == wanted
     assert editables.variables(tmp_path / "other", [], {"PATH": f"{outside}/bin"}) == {}
+
+
+def test_an_npm_workspaces_packages_lead_to_the_copy_and_the_rest_stay_shared(tmp_path):
+    source, target = tmp_path / "project", tmp_path / "copy"
+    for folder in (
+        "packages/ours",
+        "node_modules/@team/theirs",
+        "node_modules/left-pad",
+        "plain/node_modules/a",
+    ):
+        (source / folder).mkdir(parents=True)
+    (source / "node_modules/@team/ours").symlink_to("../../packages/ours")
+    target.mkdir()
+
+    for _ in range(2):  # A start that was stopped in the middle of its copy makes it again.
+        copy_folder.copy(source, target)
+
+    assert (target / "node_modules/@team/ours").resolve() == target / "packages/ours"
+    for shared in ("node_modules/@team/theirs", "node_modules/left-pad", "plain/node_modules"):
+        assert (target / shared).resolve() == source / shared

@@ -46,13 +46,39 @@ def copy(source: Path, target: Path) -> None:
         if path.is_symlink():
             made.symlink_to(_within(target, path.readlink(), source))
         elif path.is_dir() and is_shared(path):
-            made.symlink_to(path)
+            _share(path, made, source.resolve(), target)
         elif path.is_dir():
             made.mkdir(exist_ok=True)
         elif is_git_object(path) and path.stat().st_dev == target.stat().st_dev and os.access(path, os.R_OK):
             made.hardlink_to(path)
         else:
             shutil.copy2(path, made)
+
+
+def _share(path: Path, made: Path, source: Path, target: Path) -> None:
+    """Links to installed packages, except that a workspace's own packages lead to the item's copy."""
+    if made.is_symlink():
+        made.unlink()
+    if _is_own_package(path, source):
+        made.symlink_to(target / path.resolve().relative_to(source))
+    elif _holds_own_package(path, source):
+        made.mkdir(exist_ok=True)
+        for each in path.iterdir():
+            _share(each, made / each.name, source, target)
+    else:
+        made.symlink_to(path)
+
+
+def _is_own_package(path: Path, source: Path) -> bool:
+    real = path.resolve()
+    return real.is_relative_to(source) and "node_modules" not in real.parts and "node_modules" in path.parts
+
+
+def _holds_own_package(path: Path, source: Path) -> bool:
+    is_list_of_packages = path.name in ("node_modules", ".bin") or path.name.startswith("@")
+    return (is_list_of_packages and path.is_dir()) and any(
+        _is_own_package(each, source) or _holds_own_package(each, source) for each in path.iterdir()
+    )
 
 
 def _within(target: Path, link: Path, source: Path) -> Path:
