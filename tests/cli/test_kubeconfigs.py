@@ -153,6 +153,26 @@ def test_an_expired_oidc_token_is_renewed_and_saved_in_its_own_file(who, port):
     assert saved["current-context"] == "c" and "clusters" not in saved
 
 
+def test_an_oidc_issuer_with_no_stated_authority_must_be_one_that_the_system_trusts(who, port, monkeypatch):
+    config = {"id-token": jwt(1), "refresh-token": "first", "client-id": "id", "client-secret": "secret"}
+    user = {
+        "auth-provider": {"name": "oidc", "config": config | {"idp-issuer-url": f"https://127.0.0.1:{port}"}}
+    }
+    with pytest.raises(Failure, match=r"could not be renewed.*certificate verify failed"):
+        who(user)
+
+    monkeypatch.setenv("SSL_CERT_FILE", "clusters/certificate-authority")
+    assert who(user) == f"Bearer {FRESH}"
+    assert "idp-certificate-authority" not in Path("users/config").read_text()
+
+
+def test_no_credential_is_sent_in_the_clear(who):
+    assert who({"token": "secret"}) == "Bearer secret"
+    config = Path("clusters/config")
+    config.write_text(config.read_text().replace("https://", "http://"))
+    assert Transport("users/config:clusters/config", None).connection.headers() == []
+
+
 def test_the_server_must_prove_its_name_unless_the_kubeconfig_says_otherwise(who):
     user, trusted = {"token": "t"}, inline("certificate-authority")
     assert who(user, **trusted, **{"tls-server-name": "api.test"}) == "Bearer t"
@@ -187,7 +207,7 @@ def test_no_proxy_takes_networks_domains_and_ports(monkeypatch, exempt, direct, 
 def test_a_pod_uses_its_service_account_and_the_token_that_replaces_it(cli, port, tmp_path, monkeypatch):
     for name, content in {"ca.crt": CA.cert_pem.bytes(), "token": b"old", "namespace": b"team"}.items():
         Path(name).write_bytes(content)
-    monkeypatch.setattr(kubeconfig, "_SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(port))
 
@@ -232,7 +252,7 @@ def test_a_credential_that_cannot_be_used_is_not_shown(who, user, cluster):
 def test_a_pod_does_not_take_its_own_cluster_for_a_kubeconfig_that_is_missing(cli, tmp_path, monkeypatch):
     for name, content in {"ca.crt": CA.cert_pem.bytes(), "token": b"t", "namespace": b"team"}.items():
         Path(name).write_bytes(content)
-    monkeypatch.setattr(kubeconfig, "_SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "1")
     with pytest.raises(Failure, match="no kubeconfig at staging"):

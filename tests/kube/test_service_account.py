@@ -7,7 +7,7 @@ from boundedrun.kube import credentials
 
 def test_the_pods_authority_is_trusted_and_a_rotated_token_is_read_again(tmp_path, monkeypatch):
     monkeypatch.delenv("KUBECONFIG", raising=False)
-    monkeypatch.setattr(credentials, "_SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
     trustme.CA().cert_pem.write_to_path(tmp_path / "ca.crt")
     (tmp_path / "token").write_text("first\n")
 

@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     import kopf
 
 _IN_CLUSTER = "https://kubernetes.default.svc"
-_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 def load(kubeconfig: Path | None) -> tuple[str, ssl.SSLContext, Callable[[], dict[str, str]]]:
     """The server's URL, its TLS context, and a function that reads the current authorization headers."""
-    token, authority = _SERVICE_ACCOUNT / "token", _SERVICE_ACCOUNT / "ca.crt"
+    token, authority = SERVICE_ACCOUNT / "token", SERVICE_ACCOUNT / "ca.crt"
     if not (kubeconfig or os.environ.get("KUBECONFIG")) and token.exists():
         tls = ssl.create_default_context(cafile=authority if authority.exists() else None)
         return _IN_CLUSTER, tls, lambda: {"Authorization": f"Bearer {token.read_text().strip()}"}

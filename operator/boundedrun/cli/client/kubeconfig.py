@@ -14,8 +14,8 @@ import yaml
 
 from boundedrun.cli.client.connection import Connection, Login, proxy_from_environment, trusting
 from boundedrun.cli.errors import Failure, did_you_mean
+from boundedrun.kube.credentials import SERVICE_ACCOUNT
 
-_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _CHECK_IT = "Check it with `kubectl config view`."
 _NO_CLUSTER = "Set KUBECONFIG, start a cluster with `boundedrun dev`, or use --local."
 
@@ -46,7 +46,7 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Connection, str, 
             return _from_files(files, context)
         if (
             "KUBERNETES_SERVICE_HOST" in os.environ
-            and _SERVICE_ACCOUNT.exists()
+            and SERVICE_ACCOUNT.exists()
             and not (kubeconfig or context)
         ):
             return _from_pod()
@@ -62,9 +62,9 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Connection, str, 
 def _from_pod() -> tuple[Connection, str, str]:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = _Entry(_SERVICE_ACCOUNT / "ca.crt", {"server": server, "certificate-authority": "ca.crt"})
-    user = _Entry(_SERVICE_ACCOUNT / "token", {"tokenFile": "token"})
-    return _connect(cluster, user, {}), (_SERVICE_ACCOUNT / "namespace").read_text().strip(), ""
+    cluster = _Entry(SERVICE_ACCOUNT / "ca.crt", {"server": server, "certificate-authority": "ca.crt"})
+    user = _Entry(SERVICE_ACCOUNT / "token", {"tokenFile": "token"})
+    return _connect(cluster, user, {}), (SERVICE_ACCOUNT / "namespace").read_text().strip(), ""
 
 
 def _from_files(files: _Files, name: str | None) -> tuple[Connection, str, str]:
@@ -98,6 +98,8 @@ def _connect(cluster: _Entry, user: _Entry, files: _Files) -> Connection:
         _present(tls, certificate, user.read("client-key") or b"")
     if "://" not in host:
         host = f"https://{host}" if authorities or certificate or is_unverified else f"http://{host}"
+    if not host.startswith("https://"):  # Like kubectl, we send no credential in the clear.
+        user = _Entry(user.file, {})
     login: Login = partial(_written_login, user)
     if user.fields.get("auth-provider") or (not login() and user.fields.get("exec")):
         from boundedrun.cli.client import login_plugins

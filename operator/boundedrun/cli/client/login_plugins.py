@@ -12,6 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import certifi
+import urllib3
+
 from boundedrun.cli.client.connection import Login
 from boundedrun.cli.errors import Failure
 
@@ -28,6 +31,22 @@ from kubernetes.config import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader
 
 
+class _Loader(KubeConfigLoader):
+    def _refresh_oidc(self, provider: Any) -> None:
+        """Given no authority, the official loader would send the refresh token wherever anyone told it to."""
+        config = provider["config"].value
+        usual = {"idp-certificate-authority": ssl.get_default_verify_paths().cafile or certifi.where()}
+        lent = {} if usual.keys() & config else usual
+        config.update(lent)
+        try:
+            super()._refresh_oidc(provider)
+        except urllib3.exceptions.HTTPError as error:
+            raise Failure(f"The kubeconfig's OIDC token could not be renewed: {error}.") from error
+        finally:
+            for name in lent:  # The kubeconfig is saved next, and must not gain it.
+                del config[name]
+
+
 def log_in(
     cluster: dict[str, Any], user: dict[str, Any], folder: Path, tls: ssl.SSLContext, save: Callable[[], None]
 ) -> Login:
@@ -42,7 +61,7 @@ def log_in(
     settings = Configuration()
     logging.getLogger().addFilter(_fail_with_plugin)
     try:
-        KubeConfigLoader(config, "only", None, str(folder), save).load_and_set(settings)
+        _Loader(config, "only", None, str(folder), save).load_and_set(settings)
     except ConfigException as error:
         raise ValueError(error) from error
     if settings.cert_file:
