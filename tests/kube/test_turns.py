@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import aiohttp
 from aiohttp import web
@@ -49,8 +50,12 @@ async def test_reads_and_leases_pass_the_writes_that_wait():
 
 
 async def test_when_the_server_is_silent_the_whole_line_gives_up(monkeypatch):
-    monkeypatch.setattr(client, "_REQUEST_SECONDS", 0.1)
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(client, "time", clock)
     monkeypatch.setattr(client, "_REQUEST_TIMEOUT", aiohttp.ClientTimeout(total=0.2))
     async with stuck_on_writes_to_runs() as (kube, arrived, _):
-        assert all(isinstance(error, ApiError) and error.transient for error in await write_many(kube))
+        writes = write_many(kube)
+        await asyncio.sleep(0)  # Now every one of them has asked for its turn.
+        clock.monotonic = lambda: 11
+        assert all(isinstance(error, ApiError) and error.transient for error in await writes)
         assert arrived.qsize() <= MOST_AT_ONCE
