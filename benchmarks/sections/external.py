@@ -17,8 +17,6 @@ from support.cluster import eventually
 from support.lab import Run
 
 _REST_SECONDS = 20
-_GRANT_SECONDS = 35
-"""A replica gives back the grant of a run that has made no call for 30 s."""
 
 
 def measure(quick: bool) -> dict:
@@ -56,7 +54,8 @@ def _call_each(ready: Stage) -> None:
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(call, ready.cluster.list("secrets", ready.namespace)))
-    time.sleep(_GRANT_SECONDS)
+    while any(run["status"]["ledger"]["grants"] for run in ready.cluster.list("runs", ready.namespace)):
+        time.sleep(10)
 
 
 def _cost(ready: Stage, step: Callable[[], None]) -> dict:

@@ -55,8 +55,9 @@ async def _side_by_side(*each: Caller, calls: int) -> list[float]:
     """CPU seconds a call. The gateways work in step, so that a busy machine weighs on both alike."""
     pids = [caller.proxy.process.pid for caller in each]
     before = list(map(cpu_seconds, pids))
-    for _ in range(calls // CALLERS):
-        await asyncio.gather(*(caller.call() for _ in range(CALLERS) for caller in each))
+    for step in range(calls // CALLERS):
+        order = each if step % 2 else each[::-1]  # Neither is always the one that goes second.
+        await asyncio.gather(*(caller.call() for _ in range(CALLERS) for caller in order))
     await asyncio.sleep(_LAST_WRITES_SECONDS)
     made = calls // CALLERS * CALLERS
     return [(cpu_seconds(pid) - start) / made for pid, start in zip(pids, before, strict=True)]

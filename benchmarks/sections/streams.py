@@ -8,7 +8,6 @@ import aiohttp
 from benchmarks import load, wires
 from benchmarks.load import Caller, Proxy
 from benchmarks.processes import megabytes, until_quiet
-from benchmarks.sections.cpu import SIZES
 from benchmarks.stage import Stage, stage
 from benchmarks.tables import ms, number, table, targets
 from support.lab import Run
@@ -24,7 +23,7 @@ def measure(quick: bool) -> dict:
         small, large, stalled = (Proxy("boundedrun", each, run.token) for each in ready.cluster.gateways)
         figures = {"count": count, "idle_mb": megabytes(small.process.pid)}
         figures["open_mb"] = {
-            SIZES[size]: asyncio.run(_hold_open(ready, proxy, size, count))
+            f"{size // 1000} kB": asyncio.run(_hold_open(ready, proxy, size, count))
             for size, proxy in ((1000, small), (100_000, large))
         }
         ready.check_ledger(run)
