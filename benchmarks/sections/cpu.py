@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from benchmarks import ROOT, chart, load, peers, wires
+from benchmarks import ROOT, chart, load, offline, peers, wires
 from benchmarks.load import Caller, Proxy
 from benchmarks.peers import PEERS
 from benchmarks.race import AGENTS, LARGE, SIZES, SMALL, USUAL, Case, race
@@ -29,7 +29,7 @@ def measure(quick: bool) -> dict:
     """All of it runs in a network namespace with only loopback, so that no peer can reach another host."""
     for peer in PEERS.values():
         peer.install()
-    argv = [ROOT / "tests/clients/offline.sh", sys.executable, "-m", __name__, *(["--quick"] * quick)]
+    argv = offline.command(__name__, *["--quick"] * quick)
     return json.loads(subprocess.run(argv, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
 
 

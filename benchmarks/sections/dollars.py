@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import ROOT, peers
+from benchmarks import ROOT, offline, peers
 from benchmarks.tables import table, targets
 from benchmarks.task import CLIENTS, Route, Script, perform
 from boundedrun.dev.simulator import Simulator
@@ -48,8 +48,8 @@ def measure(quick: bool) -> list[dict]:
         raise RuntimeError("the real agents are not installed: run tests/clients/install.sh")
     peers.litellm_folder()
     with tempfile.NamedTemporaryFile() as saved:
-        argv = [ROOT / "tests/clients/offline.sh", sys.executable, "-m", __name__, saved.name]
-        subprocess.run([*argv, *["--quick"] * quick], cwd=ROOT, check=True)
+        argv = offline.command(__name__, saved.name, *["--quick"] * quick)
+        subprocess.run(argv, cwd=ROOT, check=True)
         return json.load(saved)
 
 
