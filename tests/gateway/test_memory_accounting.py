@@ -37,8 +37,8 @@ async def test_each_turn_of_a_conversation_weighs_what_it_would_if_it_were_the_f
         reservation = Reservation(memory, "run")
         await reserve_for_parsing(body, reservation, chat)
         assert reservation.request_bytes == weigh(body, len(body))
-        _, head = read_next_request(chat, body, None, reservation.known_conversations())
-        reservation.keep_conversation(head.beginning, head.earlier, len(body))
+        _, head = read_next_request(chat, body, None, reservation.earlier)
+        reservation.keep_conversation(head.beginning, reservation.earlier, len(body))
         reservation.close()
         reused += head.beginning.weight.size > 0
     assert reused == 11

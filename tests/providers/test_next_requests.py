@@ -6,6 +6,7 @@ import random
 import orjson
 import pytest
 
+from boundedrun.providers.beginning import match
 from boundedrun.providers.protocols import PROTOCOLS
 from boundedrun.providers.request import BadRequest, read_next_request
 
@@ -37,7 +38,7 @@ def request(wire, length, **fields):
 def seen(wire, raw, known):
     """All that the gateway goes by, and the beginning that it would keep."""
     try:
-        read, head = read_next_request(PROTOCOLS[wire], raw, None, known)
+        read, head = read_next_request(PROTOCOLS[wire], raw, None, match(PROTOCOLS[wire], raw, known)[0])
     except BadRequest as error:
         return str(error), None
     payload = read.payload

@@ -1,7 +1,6 @@
 """What an agent's next request will have in common with its last, and so need not be worked out again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from boundedrun.providers.bounds.survey import Survey
@@ -10,26 +9,28 @@ from boundedrun.providers.jsonio.lenient import Json
 from boundedrun.providers.jsonio.prefixes import Prefixes
 from boundedrun.providers.jsonio.weight import WEIGHTLESS, Weight
 from boundedrun.providers.protocols import Protocol
+from boundedrun.providers.translate.review import Review, Sound
 
 _LEAST_BYTES = 16 * 1024
 """A smaller request is parsed sooner than it is compared."""
 
 
-@dataclass(eq=False, slots=True)
 class Beginning:
     """The first items of a conversation, and the tools and system prompt that went with them."""
 
-    protocol: Protocol
-    prefixes: Prefixes
-    _survey: Survey
-    _surveyed: int = 0
-    weight: Weight = WEIGHTLESS
-    """Of as much of `text` as has been weighed."""
+    __slots__ = ("_survey", "_surveyed", "prefixes", "protocol", "review", "text", "weight")
 
-    @property
-    def text(self) -> bytes:
+    def __init__(self, protocol: Protocol, prefixes: Prefixes, earlier: "Beginning | None") -> None:
+        """It takes over what has been worked out for the `earlier` one, which it goes on from."""
+        self.protocol, self.prefixes = protocol, prefixes
+        conversation = prefixes[protocol.conversation]
+        self.text = conversation.text
         """The first items of the conversation, as the client wrote them."""
-        return self.prefixes[self.protocol.conversation].text
+        self.weight: Weight = earlier.weight if earlier else WEIGHTLESS
+        """Of as much of `text` as has been weighed."""
+        self.review: Review = Review(len(conversation.items), earlier.review.sound if earlier else Sound())
+        self._survey: Survey = earlier._survey if earlier else protocol.survey()
+        self._surveyed: int = earlier._surveyed if earlier else 0
 
     def survey(self) -> tuple[Survey, int]:
         """A survey to go on with, and the number of items that it covers."""
@@ -40,9 +41,6 @@ class Beginning:
             self._survey, self._surveyed = survey, len(items)
         return self._survey.copy(), self._surveyed
 
-    def lengthened(self, longer: Prefixes) -> "Beginning":
-        return Beginning(self.protocol, longer, self._survey, self._surveyed, self.weight)
-
 
 class Head(NamedTuple):
     """A head start for a `Payload`. It holds for each field that is still as the client sent it."""
@@ -50,8 +48,6 @@ class Head(NamedTuple):
     values: Json
     written: dict[str, bytes]
     beginning: Beginning | None
-    earlier: Beginning | None
-    """The one that `beginning` goes on from."""
 
     def has(self, field: str, value: Any) -> bool:
         """It is quick, because lists compare their items by identity first."""
@@ -62,24 +58,21 @@ def match(protocol: Protocol, raw: bytes, known: Sequence[Beginning]) -> tuple[B
     """The longest beginning that this request seems to go on from, and where its text is in `raw`."""
     if len(raw) < _LEAST_BYTES:
         return None, 0
-    start = prefixes.opening(raw, protocol.conversation)
-    matches = [each for each in known if each.protocol is protocol and raw.startswith(each.text, start)]
-    return max(matches, key=lambda each: len(each.text), default=None), start
+    start, longest = prefixes.opening(raw, protocol.conversation), None
+    for each in known:
+        is_longer = longest is None or len(each.text) > len(longest.text)
+        if is_longer and each.protocol is protocol and raw.startswith(each.text, start):
+            longest = each
+    return longest, start
 
 
-def read(protocol: Protocol, raw: bytes, known: Sequence[Beginning]) -> tuple[Json, Head] | None:
-    """None if the body is to be read in the ordinary way."""
+def read(protocol: Protocol, raw: bytes, earlier: Beginning | None) -> tuple[Json, Head] | None:
+    """`earlier` is what `match` found. None if the body is to be read in the ordinary way."""
     if len(raw) < _LEAST_BYTES:
         return None
-    field, (earlier, _) = protocol.conversation, match(protocol, raw, known)
-    if (
-        reading := prefixes.read(raw, field, protocol.bulk_fields, earlier.prefixes if earlier else {})
-    ) is None:
+    field, known = protocol.conversation, earlier.prefixes if earlier else {}
+    if (reading := prefixes.read(raw, field, protocol.bulk_fields, known)) is None:
         return None
-    beginning = None
-    if earlier:
-        beginning = earlier.lengthened(reading.prefixes)
-    elif field in reading.prefixes:
-        beginning = Beginning(protocol, reading.prefixes, protocol.survey())
+    beginning = Beginning(protocol, reading.prefixes, earlier) if field in reading.prefixes else None
     values = {key: reading.body[key] for key in reading.written}
-    return reading.body, Head(values, reading.written, beginning, earlier)
+    return reading.body, Head(values, reading.written, beginning)

@@ -80,5 +80,5 @@ def _passed_through(payload: Payload, target: Target, rules: Rules, hints: Hints
     stored = (hints.stored.get(hash(name)) for name in payload.survey.stored_items)
     if any(item and item.provider != target.endpoint.base_url for item in stored):
         rules = replace(rules, holds_items=False)
-    body, changed = mend_history(payload.body, payload.protocol.name, rules)
+    body, changed = mend_history(payload.body, payload.protocol.name, rules, payload.review)
     return Outbound(Payload(payload.protocol, body) if changed else payload, None, tuple(changed), rules)

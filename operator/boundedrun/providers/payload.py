@@ -39,6 +39,7 @@ class Payload:
         self.items: list[Any] = conversation if isinstance(conversation, list) else [conversation]
         self.tools = protocol.tools_of(body)
         beginning = head.beginning if head and protocol.conversation in ready else None
+        self.review = beginning.review if beginning else None
         self.survey, surveyed = beginning.survey() if beginning else (protocol.survey(), 0)
         self.survey.walk_request(body, self.items[surveyed:], self.tools)
 

@@ -1,7 +1,7 @@
 """A client's request: checked, with the features whose cost has no bound taken out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import orjson
@@ -72,14 +72,14 @@ class Request:
 
 def read_request(protocol: Protocol, raw: bytes, in_path: Json | None = None) -> Request:
     """`in_path` has the fields that the protocol puts in the URL. Raises BadRequest."""
-    return read_next_request(protocol, raw, in_path, ())[0]
+    return read_next_request(protocol, raw, in_path, None)[0]
 
 
 def read_next_request(
-    protocol: Protocol, raw: bytes, in_path: Json | None, known: Sequence[Beginning]
+    protocol: Protocol, raw: bytes, in_path: Json | None, earlier: Beginning | None
 ) -> tuple[Request, Head | None]:
-    """The same request, read sooner if it goes on from one of the `known` conversations."""
-    body, head = beginning.read(protocol, raw, known) or (_parsed(raw), None)
+    """The same request, read sooner if `beginning.match` has found an `earlier` one."""
+    body, head = beginning.read(protocol, raw, earlier) or (_parsed(raw), None)
     seed = 0
     if in_path:
         body |= in_path

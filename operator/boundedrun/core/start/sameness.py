@@ -34,7 +34,7 @@ _ORDINAL = rb"\d+(?:st|nd|rd|th) (?:attempt|try|time)|(?<=#)\d+"
 _IN_ANY_ACTION = re.compile(rb"\b(?:%b)%b" % (_OF_THE_TRY, _AS_NAMED))
 _IN_A_FAILED_ACTION = re.compile(rb"\b(?:(?:%b)%b|%b)" % (_OF_THE_TRY_OR_THE_WORK, _AS_NAMED, _OPAQUE))
 _IN_AN_OUTCOME = re.compile(
-    rb"\b(?:(?:%b|%b)%b|%b|%b|%b)"
+    rb"\b(?=\w)(?:(?:%b|%b)%b|%b|%b|%b)"
     % (_OF_THE_TRY_OR_THE_WORK, _OF_THE_SYSTEM, _AS_NAMED, _OPAQUE, _DURATION, _ORDINAL)
 )
 _FAILURE = re.compile(

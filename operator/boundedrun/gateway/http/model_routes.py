@@ -135,12 +135,13 @@ def _read(
     """The request, and its role."""
     reservation = caller.reservation
     assert reservation
+    earlier, reservation.earlier = reservation.earlier, None  # a stream may stay open for minutes
     try:
-        request, head = read_next_request(protocol, body, in_path, reservation.known_conversations())
+        request, head = read_next_request(protocol, body, in_path, earlier)
     except BadRequest as error:
         return refusals.invalid(str(error), code=error.code)
     if head and head.beginning:
-        reservation.keep_conversation(head.beginning, head.earlier, len(body))
+        reservation.keep_conversation(head.beginning, earlier, len(body))
     role = role_of(services, caller.run, request.role)
     return role if isinstance(role, Refusal) else (request, role)
 

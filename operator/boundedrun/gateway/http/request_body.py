@@ -42,6 +42,7 @@ async def reserve_for_parsing(body: bytes, reservation: Reservation, protocol: P
     weight, end = WEIGHTLESS, 0
     earlier, start = beginning.match(protocol, body, reservation.known_conversations())
     if earlier:
+        reservation.earlier = earlier
         end = start + len(earlier.text)
         earlier.weight = await _weighed(earlier.weight, body, start + earlier.weight.size, end)
         weight = await _weighed(earlier.weight, body, 0, start)

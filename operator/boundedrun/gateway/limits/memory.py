@@ -143,12 +143,14 @@ class Memory:
 class Reservation:
     """What one request and its answer hold. The server closes it when the answer has been sent."""
 
-    __slots__ = ("_answer", "_has_backlog", "_memory", "_run_uid", "request_bytes")
+    __slots__ = ("_answer", "_has_backlog", "_memory", "_run_uid", "earlier", "request_bytes")
 
     def __init__(self, memory: Memory, run_uid: str) -> None:
         self._memory, self._run_uid = memory, run_uid
         self.request_bytes = self._answer = 0
         self._has_backlog = False
+        self.earlier: Beginning | None = None
+        """The known conversation that the request goes on from, between its weighing and its parsing."""
 
     def grow_request(self, size: int) -> None:
         """Raises a Refusal unless the request may take `size` bytes in all."""
@@ -205,6 +207,7 @@ class Reservation:
     def close(self) -> None:
         self._memory.give_back(self._run_uid, self.request_bytes + self._answer)
         self.request_bytes = self._answer = 0
+        self.earlier = None
         if self._memory.large_answers.get(self._run_uid) is self:
             del self._memory.large_answers[self._run_uid]
 

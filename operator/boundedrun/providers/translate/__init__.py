@@ -31,6 +31,7 @@ from boundedrun.providers.translate import chat, converse, gemini, messages, res
 from boundedrun.providers.translate.draft import Draft
 from boundedrun.providers.translate.neutral import Conversation, Feature
 from boundedrun.providers.translate.rejection import read_rejection
+from boundedrun.providers.translate.review import Review
 from boundedrun.providers.translate.rules import Rules
 from boundedrun.providers.translate.shape import BadAnswer, Json, Untranslatable, WrongShape, maybe, no_form
 from boundedrun.providers.translate.sides import AnswerReader, AnswerWriter, ClientSide, ProviderSide
@@ -181,11 +182,13 @@ def translate(
     )
 
 
-def mend_history(body: Json, protocol: str, rules: Rules) -> tuple[Json, list[str]]:
+def mend_history(
+    body: Json, protocol: str, rules: Rules, review: Review | None = None
+) -> tuple[Json, list[str]]:
     """A request that passes through, as the rung takes it, and the names of what changed."""
     changed: set[str] = set()
     if protocol in PROVIDERS:
-        body = PROVIDERS[protocol].mend_history(body, rules, changed)
+        body = PROVIDERS[protocol].mend_history(body, rules, changed, review or Review())
     return body, sorted(changed)
 
 

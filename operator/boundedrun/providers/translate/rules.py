@@ -67,10 +67,10 @@ class CallIds:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._given: set[str] = set()
+        self.given: set[str] = set()
 
     def next(self, call_id: str, name: str) -> str:
-        shape, given = self._rules.id_shape, self._given
+        shape, given = self._rules.id_shape, self.given
         if shape == "numbered":
             chosen = f"functions.{name}:{len(given)}"
         else:

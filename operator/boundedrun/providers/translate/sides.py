@@ -9,6 +9,7 @@ from boundedrun.providers.jsonio.lenient import as_text
 from boundedrun.providers.translate.draft import Draft
 from boundedrun.providers.translate.neutral import Answer, Conversation, Event, Feature
 from boundedrun.providers.translate.rejection import Rejection
+from boundedrun.providers.translate.review import Review
 from boundedrun.providers.translate.rules import Rules
 from boundedrun.providers.translate.shape import Json
 
@@ -102,7 +103,7 @@ class ProviderSide(NamedTuple):
     write_request: Callable[[Conversation, Rules, set[Feature]], Json]
     """Adds to the set what the rung does without. Raises Untranslatable."""
     reader: type[AnswerReader]
-    mend_history: Callable[[Json, Rules, set[str]], Json]
+    mend_history: Callable[[Json, Rules, set[str], Review], Json]
     """Applies the rules to a request that passes through, and adds to the set the names of what changed.
 
     It returns the very same object if the request needs nothing, and never changes it. It raises

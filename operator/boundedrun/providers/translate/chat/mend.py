@@ -7,6 +7,7 @@ from typing import Any
 from boundedrun.providers.jsonio.lenient import as_object, as_text, objects_in, without
 from boundedrun.providers.translate import seals
 from boundedrun.providers.translate.chat.reasoning import placeholders
+from boundedrun.providers.translate.review import Review
 from boundedrun.providers.translate.rules import MAX_CALL_ID, Rules
 from boundedrun.providers.translate.shape import Json
 from boundedrun.providers.translate.toolbox import fitted
@@ -15,20 +16,21 @@ from boundedrun.providers.translate.transcript import AFTER_RESULTS, as_users_wo
 _SYSTEM = ("system", "developer")
 
 
-def mend_history(body: Json, rules: Rules, changed: set[str]) -> Json:
+def mend_history(body: Json, rules: Rules, changed: set[str], review: Review) -> Json:
     forces = body.get("tool_choice") not in (None, "auto", "none")
     if rules.forces_without_thinking and forces and "thinking" not in body:
         changed.add("thinking")
         body = body | {"thinking": {"type": "disabled"}}
     if rules.wants_reasoning and as_object(body.get("thinking")).get("type") == "disabled":
         rules = replace(rules, wants_reasoning=False)
-    messages: list[Any] = []
-    ids = _Ids(rules)
-    previous = None
-    for message in _one_system(body["messages"], changed) if rules.leading_system_only else body["messages"]:
+    given = _one_system(body["messages"], changed) if rules.leading_system_only else body["messages"]
+    ids, has_tools = _Ids(rules), bool(body.get("tools"))
+    messages, rest = review.split(given, (rules, has_tools), ids.used, changed)
+    previous = as_object(messages[-1]).get("role") if messages else None
+    for message in rest:
         role = message.get("role") if type(message) is dict else None
         if role == "assistant":
-            message = _models_turn(message, ids, rules, changed, has_tools=bool(body.get("tools")))
+            message = _models_turn(message, ids, rules, changed, has_tools=has_tools)
         elif role == "tool":
             if ids.renamed and (call_id := ids.of_result(as_text(message.get("tool_call_id")))):
                 message = message | {"tool_call_id": call_id}
@@ -58,6 +60,7 @@ class _Ids:
         self.renamed: dict[str, list[str]] = {}
         self._rules = rules
         self._shaped = rules.call_ids() if rules.id_shape == "nine" else None
+        self.used = self._shaped.given if self._shaped else set()
 
     def of_call(self, given: str) -> str:
         call_id = seals.split_seal(given)[0] if len(given) > MAX_CALL_ID else given

@@ -5,4 +5,4 @@ from boundedrun.providers.translate.converse.write_request import write_request
 from boundedrun.providers.translate.sides import ProviderSide
 
 # Most of Bedrock's models reject `stopSequences`, and Converse does not say which one matched.
-PROVIDER = ProviderSide(write_request, ConverseReader, lambda body, _, __: body, takes_stop_sequences=False)
+PROVIDER = ProviderSide(write_request, ConverseReader, lambda body, *_: body, takes_stop_sequences=False)

@@ -1,16 +1,20 @@
 """Fits a Gemini history that other models had a hand in to the rung that it now passes through to."""
 
+from itertools import takewhile
+
 from boundedrun.providers.jsonio.lenient import without
 from boundedrun.providers.translate.gemini import thinking
 from boundedrun.providers.translate.gemini.signatures import holds_seal
+from boundedrun.providers.translate.review import Review
 from boundedrun.providers.translate.rules import UNSIGNED, Rules
 from boundedrun.providers.translate.shape import Json
 
 
-def mend_history(body: Json, rules: Rules, changed: set[str]) -> Json:
-    contents = []
-    has_called = False
-    for content in body["contents"]:
+def mend_history(body: Json, rules: Rules, changed: set[str], review: Review) -> Json:
+    contents, rest = review.split(body["contents"], rules, set(), changed)
+    step = takewhile(lambda content: content["role"] == "model", reversed(contents))
+    has_called = any("functionCall" in part for content in step for part in content.get("parts", ()))
+    for content in rest:
         if content["role"] != "model":
             has_called = False  # The model's contents in a row are one step, as a stream's chunks are.
             contents.append(content)

@@ -4,6 +4,7 @@ from typing import Any
 
 from boundedrun.providers.jsonio.lenient import as_text, objects_in
 from boundedrun.providers.translate import seals
+from boundedrun.providers.translate.review import Review
 from boundedrun.providers.translate.rules import Rules
 from boundedrun.providers.translate.shape import Json
 from boundedrun.providers.translate.toolbox import fitted
@@ -12,11 +13,11 @@ from boundedrun.providers.translate.transcript import as_users_words
 _MAX_ID = 256
 
 
-def mend_history(body: Json, rules: Rules, changed: set[str]) -> Json:
-    messages: list[Any] = []
+def mend_history(body: Json, rules: Rules, changed: set[str], review: Review) -> Json:
     used: set[str] = set()
     renamed: dict[str, str] = {}
-    for message in body["messages"]:
+    messages, rest = review.split(body["messages"], rules, used, changed)
+    for message in rest:
         role = message.get("role") if type(message) is dict else None
         if role == "assistant" and type(message.get("content")) is list:
             renamed = {}

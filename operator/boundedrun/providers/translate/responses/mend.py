@@ -1,27 +1,28 @@
 """Fits a Responses history that other models had a hand in to the rung that it now passes through to."""
 
-from typing import Any
-
 from boundedrun.providers.jsonio.lenient import as_text, without
 from boundedrun.providers.translate import seals
 from boundedrun.providers.translate.responses.references import is_reference, resolved
+from boundedrun.providers.translate.review import Review
 from boundedrun.providers.translate.rules import Rules
 from boundedrun.providers.translate.shape import Json
 from boundedrun.providers.translate.transcript import as_users_words
 
 
-def mend_history(body: Json, rules: Rules, changed: set[str]) -> Json:
+def mend_history(body: Json, rules: Rules, changed: set[str], review: Review) -> Json:
     given = body.get("input")
     if not isinstance(given, list):
         return body
-    if any(type(item) is dict and is_reference(item) for item in given):
+    terms = rules, bool(body.get("instructions"))
+    if any(type(item) is dict and is_reference(item) for item in given[review.sound_under(terms).length :]):
+        review = Review()  # A reference can change the items before it.
         spelt_out = resolved(given, changed, keep_stored=rules.holds_items)
         if spelt_out != given:
             changed.add("input.item_reference")
         given = spelt_out
-    items: list[Any] = []
-    begun = bool(body.get("instructions"))
-    for item in given:
+    items, rest = review.split(given, terms, set(), changed)
+    begun = bool(body.get("instructions")) or any(type(item) is dict for item in items)
+    for item in rest:
         if type(item) is dict:
             role = item.get("role")
             if item.get("type") == "reasoning" and _is_ours(item):
