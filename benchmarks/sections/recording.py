@@ -31,24 +31,27 @@ def measure(quick: bool) -> dict:
 
 
 async def _measure(without: Run, recorded: Run, with_content: Run, rounds: int) -> dict:
-    results = {}
+    """Content comes last, so that nothing that it leaves behind is charged to plain recording."""
     async with load.client() as web:
-        for name, (protocol, size, stream, calls) in CASES.items():
-            request = wires.conversation(protocol, size)
-            off, on, content = (
-                Caller(web, load.gateway(run), protocol, "instant", request, stream)
-                for run in (without, recorded, with_content)
-            )
-            await _side_by_side(off, on, calls=100)
-            pairs = [await _side_by_side(off, on, calls=calls) for _ in range(rounds)]
-            content_pairs = [await _side_by_side(off, content, calls=calls // 4) for _ in range(rounds)]
-            results[name] = {
-                "ms": statistics.median(plain for plain, _ in pairs) * 1000,
-                "percent": [
-                    statistics.median(b / a - 1 for a, b in each) * 100 for each in (pairs, content_pairs)
-                ],
-            }
+        plain = {
+            name: await _compare(web, (without, recorded), *case, rounds) for name, case in CASES.items()
+        }
+        results = {}
+        for name, (*case, calls) in CASES.items():
+            _, with_it = await _compare(web, (without, with_content), *case, calls // 4, rounds)
+            results[name] = {"ms": plain[name][0], "percent": [plain[name][1], with_it]}
     return results
+
+
+async def _compare(
+    web, runs: tuple[Run, Run], protocol: str, size: int, stream: bool, calls: int, rounds: int
+) -> tuple[float, float]:
+    """The milliseconds of the first run's calls, and the percent that the second one's take beyond that."""
+    request = wires.conversation(protocol, size)
+    callers = [Caller(web, load.gateway(run), protocol, "instant", request, stream) for run in runs]
+    await _side_by_side(*callers, calls=100)
+    pairs = [await _side_by_side(*callers, calls=calls) for _ in range(rounds)]
+    return statistics.median(a for a, _ in pairs) * 1000, statistics.median(b / a - 1 for a, b in pairs) * 100
 
 
 async def _side_by_side(*each: Caller, calls: int) -> list[float]:
