@@ -46,5 +46,17 @@ def test_an_npm_workspaces_packages_lead_to_the_copy_and_the_rest_stay_shared(tm
         copy_folder.copy(source, target)
 
     assert (target / "node_modules/@team/ours").resolve() == target / "packages/ours"
-    for shared in ("node_modules/@team/theirs", "node_modules/left-pad", "plain/node_modules"):
+    for shared in ("node_modules/@team/theirs", "node_modules/left-pad", "plain/node_modules/a"):
         assert (target / shared).resolve() == source / shared
+
+
+def test_a_package_in_a_folder_that_is_not_copied_is_still_found(tmp_path):
+    source, target = tmp_path / "project", tmp_path / "copy"
+    for folder in (source / "target/pkg", source / "node_modules", target):
+        folder.mkdir(parents=True)
+    (source / "target/CACHEDIR.TAG").touch()
+    (source / "node_modules/wasm").symlink_to("../target/pkg")
+
+    copy_folder.copy(source, target)
+
+    assert (target / "node_modules/wasm").resolve() == source / "target/pkg"

@@ -8,6 +8,8 @@ from pathlib import Path
 
 OURS = ".boundedrun"
 """In the user's folder, this holds a link to each item's copy."""
+_NPMS_INVENTORY = ".package-lock.json"
+"""With it, npm would take a link for a package of the item's own, and change what is inside."""
 
 
 def is_shared(folder: Path) -> bool:
@@ -21,7 +23,7 @@ def entries(source: Path) -> Iterator[Path]:
         is_folder = path.is_dir() and not path.is_symlink()
         if is_folder and is_shared(path):
             yield path
-        elif is_folder and path.name != OURS and not (path / "CACHEDIR.TAG").exists():
+        elif is_folder and not _is_left_out(path):
             yield path
             yield from entries(path)
         # A file called .git points to a repository elsewhere, whose index all the copies would then share.
@@ -56,29 +58,36 @@ def copy(source: Path, target: Path) -> None:
 
 
 def _share(path: Path, made: Path, source: Path, target: Path) -> None:
-    """Links to installed packages, except that a workspace's own packages lead to the item's copy."""
-    if made.is_symlink():
+    """Links to each installed package, except that a workspace's own packages lead to the item's copy.
+
+    The folders that list packages are the item's own, or npm would write through a link into the user's.
+    """
+    if made.is_symlink():  # An earlier start was stopped in the middle of its copy.
         made.unlink()
     if _is_own_package(path, source):
         made.symlink_to(target / path.resolve().relative_to(source))
-    elif _holds_own_package(path, source):
+    elif path.is_dir() and (path.name in ("node_modules", ".bin") or path.name.startswith("@")):
         made.mkdir(exist_ok=True)
         for each in path.iterdir():
-            _share(each, made / each.name, source, target)
+            if each.name != _NPMS_INVENTORY:
+                _share(each, made / each.name, source, target)
+    elif path.is_file() and not path.is_symlink():
+        shutil.copy2(path, made)
     else:
         made.symlink_to(path)
 
 
 def _is_own_package(path: Path, source: Path) -> bool:
     real = path.resolve()
-    return real.is_relative_to(source) and "node_modules" not in real.parts and "node_modules" in path.parts
+    if not real.is_relative_to(source) or "node_modules" not in path.parts:
+        return False
+    inside = real.relative_to(source)
+    folders = (source / each for each in (inside, *inside.parents[:-1]))
+    return not any(is_shared(folder) or _is_left_out(folder) for folder in folders)
 
 
-def _holds_own_package(path: Path, source: Path) -> bool:
-    is_list_of_packages = path.name in ("node_modules", ".bin") or path.name.startswith("@")
-    return (is_list_of_packages and path.is_dir()) and any(
-        _is_own_package(each, source) or _holds_own_package(each, source) for each in path.iterdir()
-    )
+def _is_left_out(folder: Path) -> bool:
+    return folder.name == OURS or (folder / "CACHEDIR.TAG").exists()
 
 
 def _within(target: Path, link: Path, source: Path) -> Path:

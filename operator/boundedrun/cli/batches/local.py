@@ -20,12 +20,12 @@ from boundedrun.core.handoff.briefing import WORKSPACE_PATH
 _MAX_FILES = 200_000
 
 
-def item_run(flags: Flags, amounts: Mapping[str, int], ladder: LocalLadder) -> Json:
+def item_run(flags: Flags, amounts: Mapping[str, int], ladder: LocalLadder, paths: list[Path]) -> Json:
     run = local_runs.from_flags(flags, amounts, ladder)
     spec, source = run["spec"], str(Path.cwd()).replace("$", "$$")
     spec["workspace"] = {"size": PRESET_WORKSPACE_SIZE}
     main_container(spec["template"])["workingDir"] = WORKSPACE_PATH
-    _import_from_the_copy(main_container(spec["template"]))
+    _import_from_the_copy(main_container(spec["template"]), paths)
     command = [sys.executable, "-P", "-m", copy_folder.__name__, source]
     spec["template"]["spec"]["initContainers"] = [
         {"name": "copy-folder", "image": "local", "command": command}
@@ -33,10 +33,10 @@ def item_run(flags: Flags, amounts: Mapping[str, int], ladder: LocalLadder) -> J
     return run
 
 
-def _import_from_the_copy(agent: Json) -> None:
+def _import_from_the_copy(agent: Json, paths: list[Path]) -> None:
     """The exit check has the agent's variables. What the user gave with --env is kept."""
     source, env = Path.cwd(), {each["name"]: each for each in agent["env"]}
-    shared = [path for path in _entries(source) if path.is_dir() and copy_folder.is_shared(path)]
+    shared = [path for path in paths if path.is_dir() and copy_folder.is_shared(path)]
     for name, value in editables.variables(source, shared, os.environ).items():
         if name not in env:
             agent["env"].append({"name": name, "value": value})
@@ -44,7 +44,8 @@ def _import_from_the_copy(agent: Json) -> None:
             env[name]["value"] = f"{value}{os.pathsep}{env[name]['value']}"
 
 
-def _entries(source: Path) -> list[Path]:
+def paths_to_copy() -> list[Path]:
+    source = Path.cwd()
     if Folder().root.is_relative_to(source):
         raise Failure(
             f"Each item gets a copy of {source}, and the copies are kept inside it. Use a project's folder."
@@ -64,11 +65,11 @@ def _unreadable(source: Path, error: OSError) -> Failure:
     return Failure(f"Each item gets a copy of {source}, which cannot be read: {error}.")
 
 
-def check_room(copies: int) -> None:
+def check_room(paths: list[Path], copies: int) -> None:
     """Fails now, and not with a full disk in the middle of the night."""
     source, state = Path.cwd(), Folder().root
     try:
-        copied = (path for path in _entries(source) if not copy_folder.is_git_object(path))
+        copied = (path for path in paths if not copy_folder.is_git_object(path))
         size = sum(path.lstat().st_blocks * 512 for path in copied)
     except OSError as error:
         raise _unreadable(source, error) from error

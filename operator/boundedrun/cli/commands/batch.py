@@ -139,7 +139,8 @@ def _make(
         ladder = LocalLadder.read(ladder_files[0], keys, flags.ladder)
         for item in items:
             hidden_keys.refuse_keys(item.env, os.environ, ladder.variables())
-        run = creation.checked(local.item_run(flags, each, ladder), cluster)
+        paths = local.paths_to_copy()
+        run = creation.checked(local.item_run(flags, each, ladder, paths), cluster)
     else:
         run = (run_verb.on_a_cluster if dry_run else run_verb.fitted_to_the_namespace)(cluster, flags, each)
     batch, listed = plan.manifest(run, stop_after), storage.inline(items)
@@ -156,7 +157,7 @@ def _make(
         return
 
     if ladder:
-        local.check_room(len(items))
+        local.check_room(paths, len(items))
         secrets, cluster.may_create = ladder.keys(run["spec"]["roles"]), True
         ladder.install(cluster, secrets)
     made = _create(cluster, batch, maps)
