@@ -1,16 +1,20 @@
 """Each form of kubeconfig, against a server of our own that says how it was reached."""
 
+import asyncio
 import json
 import select
 import socket
 import ssl
+import subprocess
 import sys
 import threading
 import time
-from base64 import b64encode, urlsafe_b64encode
+from base64 import b64decode, b64encode, urlsafe_b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qsl
 
 import pytest
 import trustme
@@ -20,6 +24,7 @@ from boundedrun.cli.client import kubeconfig
 from boundedrun.cli.client.connection import proxy_from_environment
 from boundedrun.cli.client.transport import Transport
 from boundedrun.cli.errors import Failure
+from boundedrun.dev.control_plane import programs
 
 CA = trustme.CA()
 ALICE = CA.issue_cert("alice.test", common_name="alice")
@@ -59,8 +64,16 @@ class Server(BaseHTTPRequestHandler):
         self.answer(seen | {"token_endpoint": f"https://{self.headers['Host']}/token"})
 
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.answer({"access_token": "a", "token_type": "Bearer", "id_token": FRESH, "refresh_token": "next"})
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        basic = b64decode(self.headers.get("Authorization", "")[6:]).decode()
+        client = basic or f"{form.get('client_id')}:{form.get('client_secret', '')}"
+        if client not in (("id:secret",) if basic else ("public:", "in-the-form:secret")):
+            return self.answer({"error": "invalid_client"}, 401)
+        if form["refresh_token"] != "first":
+            return self.answer({"error": "invalid_grant", "error_description": form["refresh_token"]}, 400)
+        return self.answer(
+            {"access_token": "a", "token_type": "Bearer", "id_token": FRESH, "refresh_token": "next"}
+        )
 
     def do_CONNECT(self):
         self.server.tunnels.append(self.headers["Proxy-Authorization"])
@@ -70,8 +83,8 @@ class Server(BaseHTTPRequestHandler):
             while data := (ready := select.select(other, [], [])[0][0]).recv(2**16):
                 other[ready].sendall(data)
 
-    def answer(self, body):
-        self.send_response(200)
+    def answer(self, body, status=200):
+        self.send_response(status)
         self.send_header("Content-Length", len(text := json.dumps(body).encode()))
         self.end_headers()
         self.wfile.write(text)
@@ -103,7 +116,7 @@ def port():
 @pytest.fixture
 def who(cli, port, monkeypatch):
     """The user and the cluster are in files of their own, each in a folder with the files that it names."""
-    for name in ("https_proxy", "all_proxy", "no_proxy"):
+    for name in ("https_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
     for name, content in (PEMS | {"token": b"from-a-file\n"}).items():
@@ -128,6 +141,7 @@ def who(cli, port, monkeypatch):
         ({}, None),
         ({"token": "plain"}, "Bearer plain"),
         ({"tokenFile": "token"}, "Bearer from-a-file"),
+        ({"tokenFile": "token", "token": "older"}, "Bearer from-a-file"),
         ({"username": "a", "password": "b"}, "Basic YTpi"),
         (inline(*PAIR), "alice"),
         ({name: name for name in PAIR}, "alice"),
@@ -142,35 +156,93 @@ def test_each_way_of_logging_in(who, user, seen):
     assert who(user, **{"certificate-authority": "certificate-authority"}) == seen
 
 
-def test_an_expired_oidc_token_is_renewed_and_saved_in_its_own_file(who, port):
-    config = {"id-token": jwt(1), "refresh-token": "first", "client-id": "id", "client-secret": "secret"}
-    config["idp-issuer-url"] = f"https://127.0.0.1:{port}"
-    config["idp-certificate-authority"] = "clusters/certificate-authority"
+@pytest.fixture
+def oidc_user(port):
+    def make(**changes):
+        config = {"id-token": jwt(1), "refresh-token": "first", "client-id": "id", "client-secret": "secret"}
+        config["idp-issuer-url"] = f"https://127.0.0.1:{port}"
+        config["idp-certificate-authority"] = "clusters/certificate-authority"
+        config |= {name.replace("_", "-"): value for name, value in changes.items()}
+        config = {name: value for name, value in config.items() if value is not None}
+        return {"auth-provider": {"name": "oidc", "config": config}}
 
-    assert who({"auth-provider": {"name": "oidc", "config": config}}) == f"Bearer {FRESH}"
+    return make
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"id_token": None},
+        {"client_id": "public", "client_secret": None},
+        {"client_id": "in-the-form"},
+        {"idp_certificate_authority_data": ""},
+    ],
+)
+def test_an_expired_oidc_token_is_renewed_and_saved_in_its_own_file(who, oidc_user, changes):
+    assert who(oidc_user(**changes)) == f"Bearer {FRESH}"
     saved = yaml.safe_load(Path("users/config").read_text())
     assert saved["users"][0]["user"]["auth-provider"]["config"]["refresh-token"] == "next"
     assert saved["current-context"] == "c" and "clusters" not in saved
 
 
-def test_an_oidc_issuer_with_no_stated_authority_must_be_one_that_the_system_trusts(who, port, monkeypatch):
-    config = {"id-token": jwt(1), "refresh-token": "first", "client-id": "id", "client-secret": "secret"}
-    user = {
-        "auth-provider": {"name": "oidc", "config": config | {"idp-issuer-url": f"https://127.0.0.1:{port}"}}
-    }
+@pytest.mark.parametrize("authority", [None, ""])
+def test_an_oidc_issuer_with_no_stated_authority_must_be_one_that_the_system_trusts(
+    who, oidc_user, authority, monkeypatch
+):
+    user = oidc_user(idp_certificate_authority=authority)
     with pytest.raises(Failure, match=r"could not be renewed.*certificate verify failed"):
         who(user)
 
     monkeypatch.setenv("SSL_CERT_FILE", "clusters/certificate-authority")
     assert who(user) == f"Bearer {FRESH}"
-    assert "idp-certificate-authority" not in Path("users/config").read_text()
 
 
-def test_no_credential_is_sent_in_the_clear(who):
-    assert who({"token": "secret"}) == "Bearer secret"
+@pytest.mark.parametrize(
+    ("token", "cause"), [("worn-out", "answered 400 'invalid_grant'"), (None, "has no refresh-token")]
+)
+def test_an_oidc_token_that_cannot_be_renewed_is_explained_and_not_shown(who, oidc_user, token, cause):
+    with pytest.raises(Failure, match=f"{cause}. Log in again") as failure:
+        who(oidc_user(refresh_token=token, client_id="public", client_secret=None))
+    assert "worn-out" not in str(failure.value)
+
+
+@pytest.mark.parametrize("renewed_by_kubectl", [False, True])
+def test_an_oidc_token_that_expires_during_a_command_is_replaced(
+    who, oidc_user, renewed_by_kubectl, monkeypatch
+):
+    who(oidc_user(id_token=(first := jwt(time.time() + 600))))
+    connection, file = Transport("users/config:clusters/config", None).connection, Path("users/config")
+    assert connection.login() == f"Bearer {first}"
+    if renewed_by_kubectl:
+        file.write_text(file.read_text().replace(first, FRESH).replace("first", "next"))
+
+    monkeypatch.setattr(kubeconfig, "time", SimpleNamespace(time=lambda: time.time() + 3600))
+    assert connection.login() == f"Bearer {FRESH}"
+
+
+def test_a_saved_kubeconfig_keeps_its_link_and_its_mode_and_kubectl_can_read_it(who, oidc_user):
+    who({})
+    real, link = Path("real"), Path("users/config")
+    users = [{"name": "u", "user": oidc_user()}, {"name": "012345678909", "user": {}}, {"name": "n"}]
+    real.write_text(json.dumps(yaml.safe_load(link.read_text()) | {"users": users}))
+    real.chmod(0o640)
+    link.unlink()
+    link.symlink_to(real.absolute())
+
+    Transport("users/config:clusters/config", None).send("GET", "/", {}, {})
+
+    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640 and FRESH in real.read_text()
+    kubectl = [asyncio.run(programs.fetch()) / "kubectl", "config", "get-users", "--kubeconfig", link]
+    assert subprocess.check_output(kubectl, text=True).split() == ["NAME", "012345678909", "n", "u"]
+
+
+def test_no_credential_is_sent_in_the_clear_but_a_chosen_identity_is(who):
+    assert who({"token": "secret", "as": "viewer"}) == "Bearer secret"
     config = Path("clusters/config")
     config.write_text(config.read_text().replace("https://", "http://"))
-    assert Transport("users/config:clusters/config", None).connection.headers() == []
+    headers = Transport("users/config:clusters/config", None).connection.headers()
+    assert headers == [("Impersonate-User", "viewer")]
 
 
 def test_the_server_must_prove_its_name_unless_the_kubeconfig_says_otherwise(who):

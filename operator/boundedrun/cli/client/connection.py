@@ -51,7 +51,7 @@ def proxy_from_environment(url: str) -> str | None:
     exempt = f"localhost,127.0.0.0/8,::1,{_variable('no_proxy')}".lower().replace(" ", "").split(",")
     if any(_covers(entry, address.hostname or "", address.netloc.lower()) for entry in exempt if entry):
         return None
-    proxy = _variable(f"{address.scheme}_proxy") or _variable("all_proxy")
+    proxy = _variable(f"{address.scheme}_proxy")
     return (proxy if "://" in proxy else f"http://{proxy}") if proxy else None
 
 

@@ -1,17 +1,24 @@
 """Finds the cluster and the credentials as kubectl does."""
 
 import os
+import shutil
 import ssl
+import time
 from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from threading import Lock
 from typing import Any
 from urllib.parse import quote
 
 import yaml
 
+from boundedrun.cli.client import oidc
 from boundedrun.cli.client.connection import Connection, Login, proxy_from_environment, trusting
 from boundedrun.cli.errors import Failure, did_you_mean
 from boundedrun.kube.credentials import SERVICE_ACCOUNT
@@ -28,6 +35,7 @@ class _Entry:
 
     file: Path
     fields: dict[str, Any]
+    name: str = ""
 
     def read(self, name: str) -> bytes | None:
         """A certificate or a key is given in base64, or as a path that starts at this entry's own file."""
@@ -40,8 +48,8 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Connection, str, 
     """The connection, the namespace to use by default, and the context's name if there is one."""
     listed = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     paths = [Path(path).expanduser().absolute() for path in listed.split(os.pathsep) if path]
-    try:
-        read = {path: yaml.load(path.read_bytes(), yaml.CSafeLoader) for path in paths if path.is_file()}
+    with _explained(listed):
+        read = {path: _read(path) for path in paths if path.is_file()}
         if files := {path: content for path, content in read.items() if content}:
             return _from_files(files, context)
         if (
@@ -50,13 +58,41 @@ def load(kubeconfig: str | None, context: str | None) -> tuple[Connection, str, 
             and not (kubeconfig or context)
         ):
             return _from_pod()
+    raise Failure(f"No cluster: there is no kubeconfig at {listed}. {_NO_CLUSTER}")
+
+
+@contextmanager
+def _explained(listed: str | Path) -> Iterator[None]:
+    try:
+        yield
     except yaml.YAMLError as error:  # Its message would quote the file, which holds credentials.
         raise Failure(f"The kubeconfig {listed} is not valid YAML. {_CHECK_IT}") from error
     except KeyError as error:
         raise Failure(f"Cannot use the kubeconfig {listed}: {error} is missing. {_CHECK_IT}") from error
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise Failure(f"Cannot use the kubeconfig {listed}: {error}. {_CHECK_IT}") from error
-    raise Failure(f"No cluster: there is no kubeconfig at {listed}. {_NO_CLUSTER}")
+
+
+def _read(file: Path) -> Any:
+    return yaml.load(file.read_bytes(), yaml.CSafeLoader)
+
+
+class _Quoting(yaml.SafeDumper):
+    """kubectl would read some bare text as a number or a boolean, such as an AWS account's id."""
+
+
+_Quoting.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, '"')
+)
+
+
+def _write(file: Path, content: dict[str, Any]) -> None:
+    """The file is replaced whole, so that a full disk cannot cost the user their other clusters."""
+    file = file.resolve()
+    with TemporaryDirectory(dir=file.parent) as folder:
+        draft = Path(shutil.copy(file, folder))
+        draft.write_text(yaml.dump(content, Dumper=_Quoting, sort_keys=False, width=inf))
+        draft.replace(file)
 
 
 def _from_pod() -> tuple[Connection, str, str]:
@@ -64,7 +100,7 @@ def _from_pod() -> tuple[Connection, str, str]:
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = _Entry(SERVICE_ACCOUNT / "ca.crt", {"server": server, "certificate-authority": "ca.crt"})
     user = _Entry(SERVICE_ACCOUNT / "token", {"tokenFile": "token"})
-    return _connect(cluster, user, {}), (SERVICE_ACCOUNT / "namespace").read_text().strip(), ""
+    return _connect(cluster, user), (SERVICE_ACCOUNT / "namespace").read_text().strip(), ""
 
 
 def _from_files(files: _Files, name: str | None) -> tuple[Connection, str, str]:
@@ -77,19 +113,19 @@ def _from_files(files: _Files, name: str | None) -> tuple[Connection, str, str]:
     context = contexts[name].fields
     cluster = _merged(files, "cluster")[context["cluster"]]
     user = _merged(files, "user").get(context.get("user", ""), _Entry(cluster.file, {}))
-    return _connect(cluster, user, files), str(context.get("namespace") or "default"), name
+    return _connect(cluster, user), str(context.get("namespace") or "default"), name
 
 
 def _merged(files: _Files, kind: str) -> dict[str, _Entry]:
     """The first file that has a name decides what it means."""
     return {
-        entry["name"]: _Entry(file, entry.get(kind) or {})
+        entry["name"]: _Entry(file, entry.get(kind) or {}, entry["name"])
         for file, content in reversed(files.items())
         for entry in content.get(f"{kind}s") or ()
     }
 
 
-def _connect(cluster: _Entry, user: _Entry, files: _Files) -> Connection:
+def _connect(cluster: _Entry, user: _Entry) -> Connection:
     host = cluster.fields["server"].rstrip("/")
     authorities = (cluster.read("certificate-authority") or b"").decode("ascii", "ignore")
     is_unverified = cluster.fields.get("insecure-skip-tls-verify") is True
@@ -98,20 +134,46 @@ def _connect(cluster: _Entry, user: _Entry, files: _Files) -> Connection:
         _present(tls, certificate, user.read("client-key") or b"")
     if "://" not in host:
         host = f"https://{host}" if authorities or certificate or is_unverified else f"http://{host}"
-    if not host.startswith("https://"):  # Like kubectl, we send no credential in the clear.
-        user = _Entry(user.file, {})
-    login: Login = partial(_written_login, user)
-    if user.fields.get("auth-provider") or (not login() and user.fields.get("exec")):
-        from boundedrun.cli.client import login_plugins
-
-        def save() -> None:
-            user.file.write_text(yaml.safe_dump(files[user.file]))
-
-        login = login_plugins.log_in(cluster.fields, user.fields, user.file.parent, tls, save)
+    # Like kubectl, we send no credential in the clear.
+    login = _login(cluster, user, tls) if host.startswith("https://") else lambda: None
     proxy = cluster.fields.get("proxy-url") or proxy_from_environment(host)
     return Connection(
         host, tls, cluster.fields.get("tls-server-name"), proxy, login, _impersonation(user.fields)
     )
+
+
+def _login(cluster: _Entry, user: _Entry, tls: ssl.SSLContext) -> Login:
+    written = partial(_written_login, user)
+    if written():
+        return written
+    if provider := user.fields.get("auth-provider"):
+        if provider["name"] != "oidc":
+            raise ValueError(f"kubectl has replaced the auth-provider {provider['name']!r} by an exec plugin")
+        return partial(_oidc_login, user, dict(_oidc_config(user)), Lock())
+    if plugin := user.fields.get("exec"):
+        from boundedrun.cli.client import login_plugins
+
+        return login_plugins.log_in(cluster.fields, plugin, user.file.parent, tls)
+    return written
+
+
+def _oidc_config(user: _Entry) -> oidc.Config:
+    config: oidc.Config = user.fields["auth-provider"]["config"]
+    return config
+
+
+def _oidc_login(user: _Entry, known: oidc.Config, lock: "Lock") -> str:
+    """A refresh token may work only once, so the file is read again: kubectl may have used ours."""
+    with lock:
+        if not oidc.is_fresh(known, time.time()):
+            with _explained(user.file):
+                content = _read(user.file)
+                stored = _oidc_config(_merged({user.file: content}, "user")[user.name])
+                if not oidc.is_fresh(stored, time.time()):
+                    stored |= oidc.renewed(stored)
+                    _write(user.file, content)
+            known |= stored
+        return f"Bearer {known['id-token']}"
 
 
 def _impersonation(user: dict[str, Any]) -> list[tuple[str, str]]:
@@ -132,10 +194,10 @@ def _present(tls: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
 def _written_login(user: _Entry) -> str | None:
     """A token's file is read for each request, since a pod's is replaced while the pod runs."""
     fields = user.fields
-    if fields.get("token"):
-        return f"Bearer {fields['token']}"
     if fields.get("tokenFile"):
         return f"Bearer {(user.file.parent / fields['tokenFile']).read_text()}"
+    if fields.get("token"):
+        return f"Bearer {fields['token']}"
     if fields.get("username") and fields.get("password"):
         return "Basic " + b64encode(f"{fields['username']}:{fields['password']}".encode()).decode()
     return None

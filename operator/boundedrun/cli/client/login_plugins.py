@@ -1,6 +1,6 @@
-"""Logs in by an exec plugin or an auth provider such as OIDC, with the official client's loader.
+"""Logs in by an exec plugin, with the official client's loader.
 
-That client is slow to import, so only a kubeconfig that has one of these loads it.
+That client is slow to import, so only a kubeconfig that has a plugin loads it.
 """
 
 # mypy: allow-untyped-calls
@@ -8,12 +8,8 @@ That client is slow to import, so only a kubeconfig that has one of these loads 
 import logging
 import ssl
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import certifi
-import urllib3
 
 from boundedrun.cli.client.connection import Login
 from boundedrun.cli.errors import Failure
@@ -31,37 +27,19 @@ from kubernetes.config import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader
 
 
-class _Loader(KubeConfigLoader):
-    def _refresh_oidc(self, provider: Any) -> None:
-        """Given no authority, the official loader would send the refresh token wherever anyone told it to."""
-        config = provider["config"].value
-        usual = {"idp-certificate-authority": ssl.get_default_verify_paths().cafile or certifi.where()}
-        lent = {} if usual.keys() & config else usual
-        config.update(lent)
-        try:
-            super()._refresh_oidc(provider)
-        except urllib3.exceptions.HTTPError as error:
-            raise Failure(f"The kubeconfig's OIDC token could not be renewed: {error}.") from error
-        finally:
-            for name in lent:  # The kubeconfig is saved next, and must not gain it.
-                del config[name]
-
-
-def log_in(
-    cluster: dict[str, Any], user: dict[str, Any], folder: Path, tls: ssl.SSLContext, save: Callable[[], None]
-) -> Login:
-    """A plugin's certificate is added to `tls`. A renewed token is put in `user`, and `save` is called."""
+def log_in(cluster: dict[str, Any], plugin: dict[str, Any], folder: Path, tls: ssl.SSLContext) -> Login:
+    """A plugin's certificate is added to `tls`."""
     # The loader would look for the authority's file beside the user's, and the caller has read it already.
     cluster = {name: value for name, value in cluster.items() if name != "certificate-authority"}
     config = {
         "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
         "clusters": [{"name": "only", "cluster": cluster}],
-        "users": [{"name": "only", "user": user}],
+        "users": [{"name": "only", "user": {"exec": plugin}}],
     }
     settings = Configuration()
     logging.getLogger().addFilter(_fail_with_plugin)
     try:
-        _Loader(config, "only", None, str(folder), save).load_and_set(settings)
+        KubeConfigLoader(config, "only", None, str(folder)).load_and_set(settings)
     except ConfigException as error:
         raise ValueError(error) from error
     if settings.cert_file:
