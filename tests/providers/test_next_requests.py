@@ -76,6 +76,13 @@ def test_a_growing_conversation_is_parsed_once(wire, style, afresh):
         known = [head.beginning]
 
 
+def test_a_released_request_keeps_nothing_of_its_conversation():
+    read, head = read_next_request(PROTOCOLS["chat"], orjson.dumps(request("chat", 8)), None, None)
+    assert read.payload.review is head.beginning.review
+    read.release()
+    assert not (read.payload.review or read.payload.items or read.payload.body)
+
+
 def test_known_text_counts_only_where_it_is_the_conversation(afresh):
     raw = orjson.dumps(request("chat", 8))
     known = beginning_of("chat", raw)

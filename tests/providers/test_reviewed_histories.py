@@ -74,7 +74,7 @@ def test_each_turn_is_mended_as_a_first_one_would_be(wire):
             if rng.random() < 0.2:
                 rules, settings = rng.choice([(some_rules(), settings), (rules, rng.choice(SETTINGS))])
             shared += some_items(rng.randrange(3))
-            earlier, review = review, Review(len(shared), review.sound)
+            earlier, review = review, review.lengthened(len(shared))
             body = settings | {PROTOCOLS[wire].conversation: shared + some_items(rng.randrange(3))}
             expected = mend_history(body, wire, rules)
             assert mend_history(body, wire, rules, review) == expected

@@ -9,7 +9,7 @@ from boundedrun.providers.jsonio.lenient import Json
 from boundedrun.providers.jsonio.prefixes import Prefixes
 from boundedrun.providers.jsonio.weight import WEIGHTLESS, Weight
 from boundedrun.providers.protocols import Protocol
-from boundedrun.providers.translate.review import Review, Sound
+from boundedrun.providers.translate.review import Review
 
 _LEAST_BYTES = 16 * 1024
 """A smaller request is parsed sooner than it is compared."""
@@ -28,7 +28,7 @@ class Beginning:
         """The first items of the conversation, as the client wrote them."""
         self.weight: Weight = earlier.weight if earlier else WEIGHTLESS
         """Of as much of `text` as has been weighed."""
-        self.review: Review = Review(len(conversation.items), earlier.review.sound if earlier else Sound())
+        self.review: Review = (earlier.review if earlier else Review()).lengthened(len(conversation.items))
         self._survey: Survey = earlier._survey if earlier else protocol.survey()
         self._surveyed: int = earlier._surveyed if earlier else 0
 

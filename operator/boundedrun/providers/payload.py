@@ -53,7 +53,7 @@ class Payload:
     def release(self) -> None:
         """Frees the bulk, which takes several times its bytes. Only the settings are of use afterwards."""
         self.body.clear()
-        self.items, self.tools, self._bulk = [], [], {}
+        self.items, self.tools, self._bulk, self.review = [], [], {}, None
         self.survey.inline_images, self.survey.unsized_parts = [], []
 
     def estimate(self) -> int:

@@ -3,15 +3,13 @@
 import time
 from collections.abc import Awaitable
 
-from aiohttp import web
-
 from boundedrun.api.reasons import Unserved
 from boundedrun.api.start import Limit
 from boundedrun.core.start import last_calls
 from boundedrun.gateway.call import hangups
 from boundedrun.gateway.call.breaker import Breaker
 from boundedrun.gateway.call.caller import Caller
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 
 _LEAST_WAIT_SECONDS = 0.9
 """A client that leaves this soon after its request, or after the latest output, was not kept waiting."""
@@ -29,7 +27,7 @@ class OpenCall:
         self._state.open_calls += 1
         self._on_hang_up(time.time())
 
-    async def follow(self, serving: Awaitable[web.StreamResponse | Refusal]) -> web.StreamResponse | Refusal:
+    async def follow(self, serving: Awaitable[Outcome]) -> Outcome:
         caller, inbound = self._caller, self._caller.inbound
         assert inbound
         self._state.open_calls += 1

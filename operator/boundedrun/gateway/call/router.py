@@ -17,9 +17,9 @@ from boundedrun.gateway.call import hangups, observers
 from boundedrun.gateway.call.caller import Caller
 from boundedrun.gateway.call.delivery import route_headers
 from boundedrun.gateway.call.reuse import Reuse
-from boundedrun.gateway.call.rung_call import NotServed, Outcome, RungCall
+from boundedrun.gateway.call.rung_call import NotServed, RungCall, RungOutcome
 from boundedrun.gateway.limits.cache import CACHE_HEADER, Answer
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 from boundedrun.gateway.services import Services
 from boundedrun.kube.errors import ApiError
 from boundedrun.providers.request import Request
@@ -40,7 +40,7 @@ class Router:
         self._not_served: dict[str, NotServed] = {}
         self._has_paid = False
 
-    async def serve(self) -> web.StreamResponse | Refusal:
+    async def serve(self) -> Outcome:
         began_at = time.time()
         give_up_at, lag_ends_at = began_at + self._patience(), began_at + _WATCH_LAG_SECONDS
         while True:
@@ -109,7 +109,7 @@ class Router:
 
     async def _try(
         self, ladder: LiveLadder, rung: LiveRung, skipped: list[Skip], cached: Answer | None
-    ) -> Outcome:
+    ) -> RungOutcome:
         if cached and cached.revision == rung.revision:
             return self._replay(cached, rung, skipped)
         rung_call = RungCall(self._services, self._caller, self._request, self._reuse, rung, skipped)
@@ -122,9 +122,9 @@ class Router:
             self._state.note_rung(self._role, rung.label, skipped)
         return outcome
 
-    async def _under_claim(self, ladder: LiveLadder, rung: LiveRung, rung_call: RungCall) -> Outcome:
+    async def _under_claim(self, ladder: LiveLadder, rung: LiveRung, rung_call: RungCall) -> RungOutcome:
         claims = self._caller.claims
-        outcome: Outcome = NotServed(choice.not_independent(rung.label, None, time.time() + 0.1))
+        outcome: RungOutcome = NotServed(choice.not_independent(rung.label, None, time.time() + 0.1))
         try:
             if await claims.stake(ladder.spec, self._role, rung.identity):
                 outcome = await rung_call.run()
@@ -135,7 +135,7 @@ class Router:
             await asyncio.shield(claims.conclude(self._role, rung.identity, worked=worked))
         return outcome
 
-    def _has_answered(self, outcome: Outcome) -> bool:
+    def _has_answered(self, outcome: RungOutcome) -> bool:
         """Whether the model's words have reached the client, or are about to."""
         return self._caller.is_streaming or (isinstance(outcome, web.StreamResponse) and outcome.status < 300)
 

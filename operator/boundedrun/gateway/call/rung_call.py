@@ -21,7 +21,7 @@ from boundedrun.gateway.call.fitting import Fitting
 from boundedrun.gateway.call.relay import Relay
 from boundedrun.gateway.call.reuse import Reuse
 from boundedrun.gateway.inbound import JSON
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 from boundedrun.gateway.result import CallResult
 from boundedrun.gateway.services import Services
 from boundedrun.providers.backends.failures import Failure
@@ -45,7 +45,7 @@ class NotServed(NamedTuple):
     """Set if the budget cannot pay for this rung."""
 
 
-Outcome = web.StreamResponse | Refusal | NotServed
+RungOutcome = Outcome | NotServed
 
 
 class RungCall:
@@ -65,8 +65,8 @@ class RungCall:
         self._is_resent = False
         self._overrun: Overrun | None = None
 
-    async def run(self) -> Outcome:
-        outcome: Outcome | Call | None = None
+    async def run(self) -> RungOutcome:
+        outcome: RungOutcome | Call | None = None
         while outcome is None or isinstance(outcome, Call):
             overrun = self._services.health.overruns.get(self._rung.revision)
             if outcome is None or overrun != self._overrun:
@@ -103,7 +103,7 @@ class RungCall:
             ask = ask._replace(least_cap=pressure.likely_enough(ask, budget, caller.state.longest_answer))
         return ask._replace(may_use_kept_back=True) if caller.may_use_kept_back else ask
 
-    async def _send(self, call: Call) -> Outcome | Call:
+    async def _send(self, call: Call) -> RungOutcome | Call:
         """Gives a call if that is to be sent next."""
         caller, request = self._caller, self._request
         dispatch = Dispatch(self._services, caller, self._rung, request.protocol.name, self._skipped)
@@ -147,7 +147,7 @@ class RungCall:
 
     def _rejected(
         self, call: Call, result: CallResult, failure: Failure, body: bytes, cap: int
-    ) -> Outcome | Call:
+    ) -> RungOutcome | Call:
         status, skip = result.status or 400, self._skip(failure)
         if status < 300:  # the provider put its complaint inside a 200
             status = 400

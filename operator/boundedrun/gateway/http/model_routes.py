@@ -16,7 +16,7 @@ from boundedrun.gateway.call.open_call import OpenCall
 from boundedrun.gateway.call.router import Router
 from boundedrun.gateway.http.model_list import role_of
 from boundedrun.gateway.http.run_routes import EPISODE_HEADER, json_response, take_round
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 from boundedrun.gateway.services import Services
 from boundedrun.providers.backends.failures import complaint_in
 from boundedrun.providers.call import Call
@@ -62,7 +62,7 @@ async def call_model(
     return await inbound.send(_as_events(outcome, protocol))
 
 
-def _as_events(outcome: web.StreamResponse | Refusal, protocol: Protocol) -> bytes:
+def _as_events(outcome: Outcome, protocol: Protocol) -> bytes:
     """For a response that has already begun. An error must not read as an answer there."""
     if isinstance(outcome, Refusal):
         return protocol.error_event(outcome.code, f"boundedrun: {outcome}")
@@ -93,7 +93,7 @@ async def count_tokens(
 
 async def _serve(
     services: Services, protocol: Protocol, caller: Caller, body: bytes, in_path: Json | None
-) -> web.StreamResponse | Refusal:
+) -> Outcome:
     read = await _final_refusal(caller) or _read(services, caller, protocol, body, in_path)
     del body
     if isinstance(read, Refusal):
@@ -114,7 +114,7 @@ async def _final_refusal(caller: Caller) -> Refusal | None:
     return None if refusal and pausing.may_pause(refusal) and pause.is_paused(caller.run, now) else refusal
 
 
-async def _attempt(services: Services, caller: Caller, request: Request) -> web.StreamResponse | Refusal:
+async def _attempt(services: Services, caller: Caller, request: Request) -> Outcome:
     """Runs again after each pause."""
     began_at = time.time()
     if refusal := await caller.check(began_at):
@@ -123,7 +123,7 @@ async def _attempt(services: Services, caller: Caller, request: Request) -> web.
     return await following.follow(caller, request, began_at, partial(_route, services, caller))
 
 
-async def _route(services: Services, caller: Caller, request: Request) -> web.StreamResponse | Refusal:
+async def _route(services: Services, caller: Caller, request: Request) -> Outcome:
     router = Router(services, caller, request, caller.role)
     episode = caller.headers.get(EPISODE_HEADER)
     return await (_as_round(router, caller, episode) if episode else router.serve())
@@ -146,7 +146,7 @@ def _read(
     return role if isinstance(role, Refusal) else (request, role)
 
 
-async def _as_round(router: Router, caller: Caller, episode: str) -> web.StreamResponse | Refusal:
+async def _as_round(router: Router, caller: Caller, episode: str) -> Outcome:
     try:
         give_back = await take_round(caller, episode)
     except Refusal as refusal:

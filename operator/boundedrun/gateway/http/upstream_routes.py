@@ -24,7 +24,7 @@ from boundedrun.gateway.call.dispatch import Dispatch, transport_failure
 from boundedrun.gateway.call.open_call import OpenCall
 from boundedrun.gateway.call.pausing import through_pauses
 from boundedrun.gateway.limits.cache import CACHE_HEADER, Answer, Key, key_of
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 from boundedrun.gateway.services import Services
 from boundedrun.providers.backends.failures import classify
 from boundedrun.providers.protocols import protocol_of
@@ -67,7 +67,7 @@ class _Exchange:
         self._rest = slash + self._tail + mark + query
         self._response: web.Response | None = None
 
-    async def serve(self) -> web.StreamResponse | Refusal:
+    async def serve(self) -> Outcome:
         caller, services, give_up_at = self._caller, self._services, time.time() + PATIENCE_SECONDS
         if refusal := await caller.check(time.time()) or self._fault():
             return refusal

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 
 from boundedrun.api.fields import Json
 from boundedrun.api.records import AnswerRecord, PromptRecord, RunRef
-from boundedrun.gateway.refusals import Refusal
+from boundedrun.gateway.refusals import Outcome, Refusal
 from boundedrun.providers.plain_text import messages
 from boundedrun.providers.plain_text.answers import AnswerText
 from boundedrun.providers.request import Request
@@ -49,7 +49,7 @@ class Exchange:
     model: str = ""
     answer: AnswerText = field(default_factory=AnswerText)
 
-    def finish(self, outcome: web.StreamResponse | Refusal | None) -> None:
+    def finish(self, outcome: Outcome | None) -> None:
         """A streamed answer has been fed to `answer` as it went out."""
         if outcome is None or isinstance(outcome, Refusal):
             ending = outcome.reason if outcome else "Abandoned"

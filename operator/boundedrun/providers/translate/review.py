@@ -23,6 +23,10 @@ class Review:
     """The number of items that are the same in every history that this review is given."""
     sound: Sound = _NONE_YET
 
+    def lengthened(self, shared: int) -> "Review":
+        """For histories that go on from this one's shared items, and share more."""
+        return Review(shared, self.sound)
+
     def sound_under(self, terms: object) -> Sound:
         return self.sound if self.sound.terms == terms else _NONE_YET
 
