@@ -35,6 +35,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # A test installs from this checkout, and uv cannot fetch from a shallow one.
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
