@@ -85,7 +85,7 @@ async def _serve(settings: Settings, kube: Kube, clients: list[aiohttp.ClientSes
         return
     beating = tasks.spawn(heartbeat.run(sessions.reported), vital=True)
     recording = tasks.spawn(recorder.run()) if recorder else None
-    tasks.spawn(sessions.forget_idle(), vital=True)
+    tasks.spawn(sessions.sweep(), vital=True)
     tasks.spawn(server.count_backlogs(), vital=True)
     tasks.spawn(inbound.sweep(server.in_progress, tasks), vital=True)
 

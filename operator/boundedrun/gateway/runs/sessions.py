@@ -96,22 +96,25 @@ class Sessions:
         return session, bearer.digest
 
     def reported(self) -> Reported:
-        reading = {bearer.uid for bearer in (*self._reads, *self._waiting)}
+        reading = self._being_read()
         owing = (uid for uid in self._exited if uid in reading or self._has_more_to_write(uid))
         return Reported(self.informer.version, frozenset(owing))
 
-    async def forget_idle(self) -> None:
+    async def sweep(self) -> None:
         while True:
             await asyncio.sleep(5)
-            for uid, session in list(self._by_uid.items()):
-                idle = asyncio.get_running_loop().time() - session.ledger.used_at > _FORGET_AFTER_SECONDS
-                is_done = (
-                    idle
-                    or session.document.value.status.phase == "Succeeded"
-                    or self._memory.has_too_many_sessions
-                )
-                if is_done and session.ledger.is_closed and not session.requests:
-                    self._forget(uid)
+            self.forget_idle(asyncio.get_running_loop().time())
+
+    def forget_idle(self, now: float) -> None:
+        reading = self._being_read()  # A new session looks idle until the request that it is for has woken.
+        for uid, session in list(self._by_uid.items()):
+            is_done = (
+                now - session.ledger.used_at > _FORGET_AFTER_SECONDS
+                or session.document.value.status.phase == "Succeeded"
+                or self._memory.has_too_many_sessions
+            )
+            if is_done and session.ledger.is_closed and not session.requests and uid not in reading:
+                self._forget(uid)
 
     async def close(self) -> None:
         """Returns every grant, so that a clean stop leaves no spend unconfirmed."""
@@ -121,6 +124,9 @@ class Sessions:
     def _find(self, bearer: Bearer) -> Session | None:
         session = self._by_uid.get(bearer.uid)
         return session if session and current_start(session.document.value, bearer.digest) else None
+
+    def _being_read(self) -> set[str]:
+        return {bearer.uid for bearer in (*self._reads, *self._waiting)}
 
     def _has_more_to_write(self, uid: str) -> bool:
         session = self._by_uid.get(uid)
