@@ -20,8 +20,8 @@ import pytest
 import trustme
 import yaml
 
-from boundedrun.cli.client import kubeconfig
-from boundedrun.cli.client.connection import proxy_from_environment
+from boundedrun.cli.client import kubeconfig, oidc
+from boundedrun.cli.client.connection import ApiFailure, proxy_from_environment
 from boundedrun.cli.client.transport import Transport
 from boundedrun.cli.errors import Failure
 from boundedrun.dev.control_plane import programs
@@ -67,6 +67,8 @@ class Server(BaseHTTPRequestHandler):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
         basic = b64decode(self.headers.get("Authorization", "")[6:]).decode()
         client = basic or f"{form.get('client_id')}:{form.get('client_secret', '')}"
+        if form["refresh_token"] == "during-an-outage":
+            return self.answer({}, 503)
         if client not in (("id:secret",) if basic else ("public:", "in-the-form:secret")):
             return self.answer({"error": "invalid_client"}, 401)
         if form["refresh_token"] != "first":
@@ -142,6 +144,7 @@ def who(cli, port, monkeypatch):
         ({"token": "plain"}, "Bearer plain"),
         ({"tokenFile": "token"}, "Bearer from-a-file"),
         ({"tokenFile": "token", "token": "older"}, "Bearer from-a-file"),
+        ({"tokenFile": "missing", "token": "older"}, "Bearer older"),
         ({"username": "a", "password": "b"}, "Basic YTpi"),
         (inline(*PAIR), "alice"),
         ({name: name for name in PAIR}, "alice"),
@@ -205,6 +208,24 @@ def test_an_oidc_token_that_cannot_be_renewed_is_explained_and_not_shown(who, oi
     with pytest.raises(Failure, match=f"{cause}. Log in again") as failure:
         who(oidc_user(refresh_token=token, client_id="public", client_secret=None))
     assert "worn-out" not in str(failure.value)
+
+
+def test_an_issuer_that_is_away_is_worth_waiting_for(who, oidc_user):
+    with pytest.raises(ApiFailure, match="answered 503") as failure:
+        who(oidc_user(refresh_token="during-an-outage"))
+    assert failure.value.transient
+
+
+def test_what_is_added_to_the_kubeconfig_during_a_renewal_stays(who, oidc_user, monkeypatch):
+    renewed, file = oidc.renewed, Path("users/config")
+
+    def slowly(config):
+        file.write_text(file.read_text() + "- {name: added}\n")
+        return renewed(config)
+
+    monkeypatch.setattr(oidc, "renewed", slowly)
+    assert who(oidc_user()) == f"Bearer {FRESH}"
+    assert "added" in file.read_text() and FRESH in file.read_text()
 
 
 @pytest.mark.parametrize("renewed_by_kubectl", [False, True])

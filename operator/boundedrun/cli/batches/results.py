@@ -6,7 +6,7 @@ from boundedrun.api.batch import ITEM
 from boundedrun.api.fields import Json
 from boundedrun.cli.client import batches
 from boundedrun.cli.client.cluster import Cluster
-from boundedrun.cli.client.transport import ApiFailure
+from boundedrun.cli.client.connection import ApiFailure
 from boundedrun.cli.views.output import note
 from boundedrun.core.tasks import InvalidTasks
 

@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 import click
 
-from boundedrun.cli.client.transport import ApiFailure, Json, Transport
+from boundedrun.cli.client.connection import ApiFailure
+from boundedrun.cli.client.transport import Json, Transport
 from boundedrun.cli.errors import Failure, Misuse, did_you_mean
 from boundedrun.kube.errors import ignoring
 from boundedrun.kube.resources import APPLY, BATCHES, JSON, METADATA_ONLY, RUNS, Resource

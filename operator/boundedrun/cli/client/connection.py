@@ -9,9 +9,14 @@ from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
 from boundedrun.cli.errors import Failure
+from boundedrun.kube.errors import ApiError
 
 Login = Callable[[], str | None]
 """Returns the current value of the `Authorization` header, if there is one."""
+
+
+class ApiFailure(ApiError, Failure):
+    """An ApiError whose message is meant for a person."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from boundedrun.cli.client.cluster import Cluster, path
-from boundedrun.cli.client.transport import ApiFailure, Json, NotFound
+from boundedrun.cli.client.connection import ApiFailure
+from boundedrun.cli.client.transport import Json, NotFound
 from boundedrun.cli.errors import Failure, Misuse
 from boundedrun.kube.resources import HISTORY_VERSION, Resource
 

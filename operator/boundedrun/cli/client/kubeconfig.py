@@ -1,17 +1,16 @@
 """Finds the cluster and the credentials as kubectl does."""
 
 import os
-import shutil
 import ssl
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from math import inf
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import NamedTemporaryFile
 from threading import Lock
 from typing import Any
 from urllib.parse import quote
@@ -87,12 +86,10 @@ _Quoting.add_representer(
 
 
 def _write(file: Path, content: dict[str, Any]) -> None:
-    """The file is replaced whole, so that a full disk cannot cost the user their other clusters."""
-    file = file.resolve()
-    with TemporaryDirectory(dir=file.parent) as folder:
-        draft = Path(shutil.copy(file, folder))
-        draft.write_text(yaml.dump(content, Dumper=_Quoting, sort_keys=False, width=inf))
-        draft.replace(file)
+    """In place, which keeps its owner, links and mounts. It is not emptied first, as the disk may be full."""
+    with file.open("r+") as kept:
+        kept.write(yaml.dump(content, Dumper=_Quoting, sort_keys=False, width=inf))
+        kept.truncate()
 
 
 def _from_pod() -> tuple[Connection, str, str]:
@@ -163,16 +160,18 @@ def _oidc_config(user: _Entry) -> oidc.Config:
 
 
 def _oidc_login(user: _Entry, known: oidc.Config, lock: "Lock") -> str:
-    """A refresh token may work only once, so the file is read again: kubectl may have used ours."""
-    with lock:
+    """The file is read before a renewal and after it, since kubectl may change it at any time."""
+
+    def stored_in(content: dict[str, Any]) -> oidc.Config:
+        return _oidc_config(_merged({user.file: content}, "user")[user.name])
+
+    with lock, _explained(user.file):
         if not oidc.is_fresh(known, time.time()):
-            with _explained(user.file):
-                content = _read(user.file)
-                stored = _oidc_config(_merged({user.file: content}, "user")[user.name])
-                if not oidc.is_fresh(stored, time.time()):
-                    stored |= oidc.renewed(stored)
-                    _write(user.file, content)
-            known |= stored
+            known |= stored_in(_read(user.file))  # A refresh token may work only once.
+        if not oidc.is_fresh(known, time.time()):
+            known |= (tokens := oidc.renewed(known))
+            stored_in(content := _read(user.file)).update(tokens)
+            _write(user.file, content)
         return f"Bearer {known['id-token']}"
 
 
@@ -195,7 +194,8 @@ def _written_login(user: _Entry) -> str | None:
     """A token's file is read for each request, since a pod's is replaced while the pod runs."""
     fields = user.fields
     if fields.get("tokenFile"):
-        return f"Bearer {(user.file.parent / fields['tokenFile']).read_text()}"
+        with _explained(user.file), suppress(OSError) if fields.get("token") else nullcontext():
+            return f"Bearer {(user.file.parent / fields['tokenFile']).read_text()}"
     if fields.get("token"):
         return f"Bearer {fields['token']}"
     if fields.get("username") and fields.get("password"):

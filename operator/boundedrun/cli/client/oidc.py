@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote_plus
 
-from boundedrun.cli.client.connection import proxy_from_environment, trusting
+from boundedrun.cli.client.connection import ApiFailure, proxy_from_environment, trusting
 from boundedrun.cli.errors import Failure
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Config = dict[str, Any]
 
+_NOT_RENEWED = "The kubeconfig's OIDC token could not be renewed"
 _MARGIN_SECONDS = 10
 _PATIENCE_SECONDS = 30
 _DISCOVERY = "/.well-known/openid-configuration"
@@ -50,6 +51,8 @@ def renewed(config: Config) -> Config:
         }
     except KeyError as error:
         raise _failure(f"the issuer gave no {error}") from error
+    except httpx.TransportError as error:
+        raise _outage(str(error)) from error
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
         raise _failure(str(error)) from error
 
@@ -79,10 +82,17 @@ def _answer_in(response: "httpx.Response") -> Config:
         answer = response.json()
     if response.is_success and isinstance(answer, dict):
         return answer
+    if response.is_server_error or response.status_code == 429:
+        raise _outage(f"the issuer answered {response.status_code}")
     # The rest of an error may quote the token.
     code = f" {answer['error']!r}" if isinstance(answer, dict) and "error" in answer else ""
     raise _failure(f"the issuer answered {response.status_code}{code}")
 
 
 def _failure(cause: str) -> Failure:
-    return Failure(f"The kubeconfig's OIDC token could not be renewed: {cause}. Log in again.")
+    return Failure(f"{_NOT_RENEWED}: {cause}. Log in again.")
+
+
+def _outage(cause: str) -> ApiFailure:
+    """A command that follows a run waits this out, as it does an API server that is away."""
+    return ApiFailure(503, f"{_NOT_RENEWED}: {cause}. Check that its issuer can be reached.")

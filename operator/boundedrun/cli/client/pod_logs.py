@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from boundedrun.api.fields import GROUP, Json
 from boundedrun.api.run import BoundedRun
 from boundedrun.cli.client.cluster import Cluster, path
-from boundedrun.cli.client.transport import ApiFailure, NotFound
+from boundedrun.cli.client.connection import ApiFailure
+from boundedrun.cli.client.transport import NotFound
 from boundedrun.cli.views import colours
 from boundedrun.core.backoff import Backoff
 from boundedrun.kube.resources import PODS

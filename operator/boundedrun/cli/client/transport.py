@@ -15,19 +15,14 @@ from urllib.parse import unquote, urlencode
 import urllib3
 
 from boundedrun.cli.client import kubeconfig
-from boundedrun.cli.client.connection import Connection
+from boundedrun.cli.client.connection import ApiFailure, Connection
 from boundedrun.cli.errors import Failure
-from boundedrun.kube.errors import ApiError
 
 Json = dict[str, Any]  # Importing it from `api` would make `list` load pydantic's models.
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 10, 30
 _TRIES_WHEN_THROTTLED = 10
 _IDLE_CONNECTIONS = 16
-
-
-class ApiFailure(ApiError, Failure):
-    """An ApiError whose message is meant for a person."""
 
 
 class NotFound(ApiFailure):

@@ -10,7 +10,7 @@ from boundedrun.api.run import BoundedRun
 from boundedrun.api.run_spec import MAX_INBOX
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster, cluster_options, run_argument
-from boundedrun.cli.client.transport import ApiFailure
+from boundedrun.cli.client.connection import ApiFailure
 from boundedrun.cli.errors import Failure
 from boundedrun.cli.files.text import read_text
 from boundedrun.core.handoff import inbox

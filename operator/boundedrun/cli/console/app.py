@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from flask import Flask, render_template, request, url_for
 from werkzeug.exceptions import HTTPException
 
+from boundedrun.cli.client.connection import ApiFailure
 from boundedrun.cli.client.history import HistoryAway
-from boundedrun.cli.client.transport import ApiFailure
 from boundedrun.cli.console import actions, formats, guard
 from boundedrun.cli.console.fleet import Fleet
 from boundedrun.cli.console.pages import batch, capacity, lists, overview, run, run_records, spend

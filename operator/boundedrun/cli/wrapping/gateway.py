@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from boundedrun.api.fields import EXTERNAL_URL
 from boundedrun.cli.client.cluster import Cluster, path
-from boundedrun.cli.client.transport import ApiFailure
+from boundedrun.cli.client.connection import ApiFailure
 from boundedrun.cli.errors import Failure
 from boundedrun.kube.resources import SERVICES
 
