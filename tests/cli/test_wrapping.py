@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from boundedrun.cli.client.cluster import Cluster
+from boundedrun.cli.client.connection import ApiFailure
 from cli.wrapped import BOUNDEDRUN, CALL, PROMPT
 from support.cluster import eventually
 from support.terminal import Terminal
@@ -62,6 +64,20 @@ def test_a_failure_keeps_its_code_and_the_run_can_be_taken_up_again(wrap, wrappe
     assert "costUSD $5.00 → $6.00" in again.stderr
     assert "Count" in Path("brief").read_text() and "exit code 7" in Path("brief").read_text()
     assert (wrapped.status["phase"], wrapped.status["result"]) == ("Succeeded", "done")
+
+
+@slow
+def test_the_exit_is_reported_after_a_brief_outage(wrap, wrapped, cli, monkeypatch):
+    write, outages = Cluster.write, [ApiFailure(503, "etcd has no leader")]
+
+    def flaky_write(cluster, method, path, body, *rest, **options):
+        if outages and "exit" in body.get("spec", {}):
+            raise outages.pop()
+        return write(cluster, method, path, body, *rest, **options)
+
+    monkeypatch.setattr(Cluster, "write", flaky_write)
+    cli(*wrap, "--", "sh", "-c", CALL)
+    assert not outages and wrapped.status["phase"] == "Succeeded"
 
 
 @slow

@@ -10,6 +10,7 @@ from boundedrun.api.run import MAX_RESULT, BoundedRun
 from boundedrun.api.start import Stage
 from boundedrun.cli.client import runs
 from boundedrun.cli.client.cluster import Cluster
+from boundedrun.cli.client.connection import ApiFailure
 from boundedrun.cli.client.transport import NotFound
 from boundedrun.cli.client.watch import Watch
 from boundedrun.cli.errors import Exit, Failure, TimedOut
@@ -24,6 +25,7 @@ from boundedrun.kube.resources import MERGE
 _POLL_SECONDS = 0.1
 _LOOK_AGAIN_SECONDS = 30
 _OPERATOR_SECONDS = 60
+_OUTAGE_SECONDS = 30
 
 
 class Session:
@@ -130,8 +132,16 @@ class Session:
         text = None
         with suppress(OSError), result.open("rb") as file:
             text = file.read(MAX_RESULT).decode(errors="replace") or None
-        self._note_calls(runs.get(self._cluster, self._name))
-        self._edit({"exit": {"start": self._start, "code": code, "result": text}})
+        give_up_at = time.monotonic() + _OUTAGE_SECONDS
+        while True:  # Nobody else knows how the command ended, so a brief outage must not lose that.
+            try:
+                self._note_calls(runs.get(self._cluster, self._name))
+                self._edit({"exit": {"start": self._start, "code": code, "result": text}})
+                return
+            except ApiFailure as error:
+                if not error.transient or time.monotonic() > give_up_at:
+                    raise
+            time.sleep(1)
 
     def _verdict(self, code: int) -> int:
         """The command's own code, unless that would pass off a run that was cut short as a success."""
