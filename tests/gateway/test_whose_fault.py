@@ -76,6 +76,19 @@ def test_a_400_that_another_rung_may_not_give_steps_down(lab, text):
     assert served_by(run.chat()) == "small"
 
 
+def test_runs_that_share_a_bad_request_do_not_rest_the_rung(lab):
+    lab.ladder(worker=["big", "small"])
+    *bad, good = (lab.external(f"run-{n}") for n in range(4))
+    for run in (*bad, good):
+        run.chat().raise_for_status()
+    lab.sim.model("big", latency=0.3, fault=Fault(status=500, times=len(bad)))
+
+    with ThreadPoolExecutor() as pool:
+        assert {served_by(answer) for answer in pool.map(lambda run: run.chat("poison"), bad)} == {"small"}
+
+    assert served_by(good.chat("sound")) == "big"
+
+
 def test_a_413_that_counts_our_cap_against_the_minutes_tokens_gets_a_lower_cap(lab):
     lab.ladder(worker=["big"])
     run = lab.external()

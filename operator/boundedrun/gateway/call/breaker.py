@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _BETWEEN_PROBES_SECONDS = 2
 _PROBE_TIMEOUT_SECONDS = 30
 _WITNESS_SECONDS = 60
+_PROBE_HEAD_START_SECONDS = 5
 _FIREWALL_STATUSES = (403, 404, 503)
 """A firewall or a proxy in front of a provider can give these to one request and not to the next."""
 
@@ -31,7 +32,7 @@ class Breaker:
     def __init__(self, health: RungHealth, telemetry: Telemetry, tasks: Tasks) -> None:
         self._health, self._telemetry, self._tasks = health, telemetry, tasks
         self._witnesses: dict[str, tuple[str, float]] = {}
-        """For each rung, the last run that failed there for the first time, and when."""
+        """For each rung, the first run that has failed there since its last answer, and when."""
         self._probe_wanted_at: dict[str, float] = {}
 
     def observe(self, state: StartState, result: CallResult, now: float) -> None:
@@ -63,7 +64,7 @@ class Breaker:
         if (
             not is_ambiguous
             or health.is_test(rung.revision, sent_at)
-            or (is_witness and self._is_second_witness(rung.revision, result.run.uid, now))
+            or (is_witness and self._is_second_witness(rung, result.run.uid, now))
         ):
             health.failed(rung.revision, failure, sent_at, now)
         else:
@@ -81,11 +82,13 @@ class Breaker:
                 self._tasks.spawn(self._probe_while_wanted(rung, rung.target))
             self._probe_wanted_at[rung.revision] = time.time()
 
-    def _is_second_witness(self, revision: str, run_uid: str, now: float) -> bool:
-        other, failed_at = self._witnesses.get(revision, (run_uid, 0))
-        self._witnesses[revision] = run_uid, now
-        answered_at = self._health.answered_at.get(revision, 0)
-        return other != run_uid and failed_at > max(answered_at, now - _WITNESS_SECONDS)
+    def _is_second_witness(self, rung: LiveRung, run_uid: str, now: float) -> bool:
+        """Runs may share a bad request, as a batch's items do. So the probe gets time to answer first."""
+        first, failed_at = self._witnesses.get(rung.revision, (run_uid, 0))
+        if failed_at <= max(self._health.answered_at.get(rung.revision, 0), now - _WITNESS_SECONDS):
+            self._witnesses[rung.revision] = run_uid, now
+            return False
+        return first != run_uid and (rung.target is None or now - failed_at >= _PROBE_HEAD_START_SECONDS)
 
     async def _probe_while_wanted(self, rung: LiveRung, target: Target) -> None:
         revision, health, began_at = rung.revision, self._health, 0.0
