@@ -1,11 +1,16 @@
-"""A replica that is short of memory forgets the runs that it can, and no others."""
+"""A replica that is short of memory forgets the runs that it can, and nothing that their agents need."""
 
 import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
 
 from boundedrun.gateway.limits.memory import MIB, Memory
 from boundedrun.gateway.runs.sessions import Sessions
+from boundedrun.gateway.runs.start_state import Conversation
 from boundedrun.kube.client import Kube
 from boundedrun.kube.records import Records
+from boundedrun.providers.protocols import PROTOCOLS
 from boundedrun.runtime.tasks import Tasks
 
 
@@ -13,24 +18,49 @@ def ignore(*_):
     pass
 
 
-async def first_call_amid_sweeps(kubeconfig, token):
+@pytest.fixture
+def run(lab):
+    lab.ladder(worker=["big"])
+    return lab.external()
+
+
+@asynccontextmanager
+async def crowded(run):
     memory, tasks = Memory(), Tasks()
     memory.count_session("a crowd", {"status": "x" * 10 * MIB})
-    assert memory.has_too_many_sessions
-    async with Kube.connect(kubeconfig) as kube:
-        sessions = Sessions(kube, Records(kube, "default"), tasks, memory, "replica", ignore, ignore, ignore)
-        checking = asyncio.create_task(sessions.authenticate(token, is_call=True))
+    async with Kube.connect(run.cluster.kubeconfig) as kube:
+        yield Sessions(kube, Records(kube, "default"), tasks, memory, "replica", ignore, ignore, ignore)
+        await tasks.close()
+
+
+async def test_a_run_is_not_forgotten_before_its_first_call_has_been_let_in(run):
+    async with crowded(run) as sessions:
+        checking = asyncio.create_task(sessions.authenticate(run.token, is_call=True))
         while not checking.done():
             sessions.forget_idle(0)
             await asyncio.sleep(0)
         session, _ = checking.result()
-        was_kept = not session.document.is_gone
+        assert not session.document.is_gone
+
+
+async def test_a_forgotten_run_keeps_its_loops_and_its_wait_for_a_rung_until_its_next_start(run):
+    async with crowded(run) as sessions:
+        first, _ = await sessions.authenticate(run.token, is_call=True)
+        first.start_state.note_rung_away("worker", 7)
         sessions.forget_idle(0)
-        await tasks.close()
-        return was_kept, session.document.is_gone
+        second, _ = await sessions.authenticate(run.token, is_call=True)
+        assert first.document.is_gone and second.start_state.rung_away_since("worker", 9) == 7
+        assert second.start_state.conversation.loops is first.start_state.conversation.loops
+
+        sessions.forget_idle(0)
+        run.exit(1)
+        third, _ = await sessions.authenticate(run.started(2).token, is_call=True)
+        assert third.start_state.rung_away_since("worker", 9) == 9
 
 
-def test_a_run_is_not_forgotten_before_its_first_call_has_been_let_in(lab):
-    lab.ladder(worker=["big"])
-    token = lab.external().token
-    assert asyncio.run(first_call_amid_sweeps(lab.cluster.kubeconfig, token)) == (True, True)
+async def test_a_run_is_not_forgotten_while_its_conversation_may_have_to_be_summarized(run):
+    async with crowded(run) as sessions:
+        session, _ = await sessions.authenticate(run.token, is_call=True)
+        session.start_state.last_conversation = Conversation(PROTOCOLS["chat"], "worker", "user: Count.")
+        sessions.forget_idle(10**9)
+        assert not session.document.is_gone

@@ -76,6 +76,19 @@ def test_a_get_is_reused_as_its_headers_allow_until_the_run_writes(lab):
     assert charged(finish(run))["calls"] == len(lab.sim.requests)
 
 
+def test_a_later_start_is_not_given_what_was_read_before_a_write(lab):
+    api_ladder(lab)
+    run = lab.external(roles=[], tokens=0, upstreams=["api"])
+    lab.sim.api.headers = {"Cache-Control": "max-age=600"}
+    for method in ("GET", "POST"):
+        run.request(method, "/upstream/api/a").raise_for_status()
+    run.exit(1)
+
+    answer = run.started(2).request("GET", "/upstream/api/a").raise_for_status()
+
+    assert "x-boundedrun-cache" not in answer.headers
+
+
 @pytest.mark.parametrize("method", ["POST", "PUT"])
 def test_a_request_that_was_lost_is_never_sent_again_and_exit_0_is_no_success(lab, method):
     run = api_run(lab)

@@ -21,7 +21,7 @@ class Reuse:
 
     def unheard(self, now: float) -> Answer | None:
         """The answer to this very request whose client hung up. It is given once."""
-        if not self._caller.state.has_unheard_answers:
+        if not self._caller.state.lasting.has_unheard_answers:
             return None
         answer = self._answers.pop(self._key("unheard"))
         return answer if answer and answer.fresh_until > now else None
@@ -38,7 +38,7 @@ class Reuse:
         if self._caller.shares_answer_with:
             self._caller.shares_answer_with.answer = answer
         if self._caller.has_hung_up:
-            self._caller.state.has_unheard_answers = True
+            self._caller.state.lasting.has_unheard_answers = True
             fresh_until = now + _UNHEARD_SECONDS + self._caller.run.spec.pause  # The retry may be paused.
             self._answers.put(self._key("unheard"), answer._replace(fresh_until=fresh_until))
 

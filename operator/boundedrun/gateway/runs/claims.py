@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 from collections import Counter
 from collections.abc import Callable
 
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 class Claims:
     def __init__(self, run: Document[BoundedRun], change: Document[Change] | None, replica: str) -> None:
         self._run, self._change = run, change
-        self._prefix = f"{replica}/{run.value.metadata.uid[:8]}"
+        self._prefix = f"{replica}/{secrets.token_hex(4)}"
         self._in_flight: Counter[tuple[str, Identity]] = Counter()
         self._withdrawals: Counter[tuple[str, Identity]] = Counter()
         self._worked: set[tuple[str, Identity]] = set()

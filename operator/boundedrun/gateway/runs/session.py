@@ -7,7 +7,7 @@ from boundedrun.api.start import Start
 from boundedrun.core.ratelimit.token_bucket import Bucket
 from boundedrun.gateway.runs.claims import Claims
 from boundedrun.gateway.runs.ledger_writer import LedgerWriter
-from boundedrun.gateway.runs.start_state import StartState
+from boundedrun.gateway.runs.start_state import Lasting, StartState
 from boundedrun.kube.documents import Document
 from boundedrun.kube.records import Records
 from boundedrun.providers.call import Hints
@@ -28,17 +28,24 @@ class Session:
         tasks: Tasks,
         spending_runs: Sized,
         on_change: Callable[["Session"], None],
+        lasting: Lasting | None,
     ) -> None:
         self.document = document
         self.ledger = LedgerWriter(document, replica, tasks, spending_runs)
         self.claims = Claims(document, records.change_of(document.value), replica)
         self.hints = Hints()
-        self.start_state = StartState(document.value, self.ledger)
+        self.start_state = StartState(document.value, self.ledger, lasting)
         self.writes = Bucket(WRITES_PER_SECOND, burst=2 * WRITES_PER_SECOND)
         self.requests = 0
         self._on_change = on_change
         document.on_change = self._see
         self._see()
+
+    @property
+    def is_in_use(self) -> bool:
+        """The conversation that is kept for a summary is needed until its start has ended."""
+        may_summarize = self.start_state.last_conversation and self.document.value.status.open_start
+        return bool(self.requests or may_summarize or not self.ledger.is_closed)
 
     def _see(self) -> None:
         run = self.document.value

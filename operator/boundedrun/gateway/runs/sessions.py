@@ -21,6 +21,7 @@ from boundedrun.gateway import refusals
 from boundedrun.gateway.limits.memory import Memory
 from boundedrun.gateway.runs.ledger_writer import OUTAGE_PATIENCE_SECONDS
 from boundedrun.gateway.runs.session import Session, current_start
+from boundedrun.gateway.runs.start_state import Lasting
 from boundedrun.kube.client import Kube
 from boundedrun.kube.documents import run_status
 from boundedrun.kube.errors import ApiError
@@ -74,6 +75,8 @@ class Sessions:
         self._spending: set[str] = set()
         """The runs of which any replica holds a grant."""
         self._by_uid: dict[str, Session] = {}
+        self._lasting: LRUCache[str, Lasting] = LRUCache(maxsize=4096)
+        """Of forgotten runs, so that an agent whose turns are far apart is still caught in its loop."""
         self._reads: dict[Bearer, asyncio.Task[None]] = {}
         self._waiting: Counter[Bearer] = Counter()
         """The requests that wait for a read. They wake a moment after it ends."""
@@ -113,8 +116,10 @@ class Sessions:
                 or session.document.value.status.phase == "Succeeded"
                 or self._memory.has_too_many_sessions
             )
-            if is_done and session.ledger.is_closed and not session.requests and uid not in reading:
+            if is_done and not (session.is_in_use or uid in reading):
                 self._forget(uid)
+                if session.document.value.status.open_start:
+                    self._lasting[uid] = session.start_state.lasting
 
     async def close(self) -> None:
         """Returns every grant, so that a clean stop leaves no spend unconfirmed."""
@@ -173,9 +178,9 @@ class Sessions:
         elif bearer.uid in self._by_uid:
             self._on_run(raw, gone=False)
         else:
-            document = run_status(self.kube, raw)
+            document, lasting = run_status(self.kube, raw), self._lasting.pop(bearer.uid, None)
             self._by_uid[bearer.uid] = Session(
-                document, self._replica, self._records, self._tasks, self._spending, self._on_change
+                document, self._replica, self._records, self._tasks, self._spending, self._on_change, lasting
             )
             self._memory.count_session(bearer.uid, raw)
         self._note_missed(bearer, missed_at)

@@ -1,6 +1,7 @@
 """What one replica has seen of one start, and the notes about it that go into status."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -41,22 +42,33 @@ class Try:
     is_over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+@dataclass(slots=True)
+class Lasting:
+    """What spans the gaps between a start's calls. It is small, and kept when an idle run is forgotten."""
+
+    number: int
+    conversation: ConversationState = field(default_factory=ConversationState)
+    rung_away_since: dict[str, float] = field(default_factory=dict)
+    has_unheard_answers: bool = False
+
+
 class StartState:
     """A call keeps the one that it began under, so if it outlives its start it leaves no mark on the next."""
 
-    def __init__(self, run: BoundedRun, ledger: LedgerWriter) -> None:
+    def __init__(self, run: BoundedRun, ledger: LedgerWriter, lasting: Lasting | None = None) -> None:
         self.number = run.status.start.number if run.status.start else 0
-        self.conversation = ConversationState()
+        self.lasting = lasting if lasting and lasting.number == self.number else Lasting(self.number)
+        self.conversation = self.lasting.conversation
         self.setbacks = Setbacks()
         self.turns = Turns()
         self.with_provider: dict[CallResult, Inbound | None] = {}
         self.first_call_at: float | None = None
         self.open_calls = 0
         """Calls that are not yet noted as served or unserved."""
-        self.upstream_writes = 0
+        self.upstream_writes = secrets.randbits(62)
+        """Counted from anywhere, since the answers cached under an earlier count outlive this object."""
         self.cache_misses = 0
         """Turns of long conversations, in a row, that missed the provider's prompt cache."""
-        self.has_unheard_answers = False
         self.longest_answer = 0
         self.held_calls: dict[int, list[Try]] = {}
         """By the digest of their request."""
@@ -64,7 +76,6 @@ class StartState:
         self._ledger = ledger
         self._serving = {change.role: change.to for change in run.status.provenance.rung_changes}
         self._changed_roles = set(self._serving)
-        self._rung_away_since: dict[str, float] = {}
         self._warned: set[str] = set()
         self._unserved: set[str] = set()
         """The roles whose last call is known to have gone unserved."""
@@ -127,17 +138,17 @@ class StartState:
 
     def rung_away_since(self, role: str, now: float) -> float:
         """When a call first found a rung of this role away, if it has not served since. Else `now`."""
-        return self._rung_away_since.get(role, now)
+        return self.lasting.rung_away_since.get(role, now)
 
     def note_rung_away(self, role: str, now: float) -> None:
-        self._rung_away_since.setdefault(role, now)
+        self.lasting.rung_away_since.setdefault(role, now)
 
     def note_rung(self, role: str, label: str, skipped: Sequence[Skip]) -> None:
         """Records which rung has served a call."""
         journal = self._ledger.journal
         journal.lower_rung_calls += bool(skipped)
         if not any(skip.retry_at for skip in skipped):
-            self._rung_away_since.pop(role, None)
+            self.lasting.rung_away_since.pop(role, None)
         # A role's first call is news only if it had to step down.
         if self._serving.get(role, "" if skipped else label) != label:
             self._changed_roles.add(role)
