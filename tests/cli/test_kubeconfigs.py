@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import select
 import socket
 import ssl
@@ -194,8 +195,9 @@ def test_an_oidc_issuer_with_no_stated_authority_must_be_one_that_the_system_tru
     who, oidc_user, authority, monkeypatch
 ):
     user = oidc_user(idp_certificate_authority=authority)
-    with pytest.raises(Failure, match=r"could not be renewed.*certificate verify failed"):
+    with pytest.raises(Failure, match=r"could not be renewed.*certificate verify failed") as failure:
         who(user)
+    assert not isinstance(failure.value, ApiFailure)  # Waiting would not help.
 
     monkeypatch.setenv("SSL_CERT_FILE", "clusters/certificate-authority")
     assert who(user) == f"Bearer {FRESH}"
@@ -240,6 +242,30 @@ def test_an_oidc_token_that_expires_during_a_command_is_replaced(
 
     monkeypatch.setattr(kubeconfig, "time", SimpleNamespace(time=lambda: time.time() + 3600))
     assert connection.login() == f"Bearer {FRESH}"
+
+
+def test_a_logout_during_a_command_is_not_undone(who, oidc_user, monkeypatch):
+    who(oidc_user(id_token=jwt(time.time() + 600)))
+    connection, file = Transport("users/config:clusters/config", None).connection, Path("users/config")
+    file.write_text(file.read_text().replace("-token", "-removed"))
+
+    monkeypatch.setattr(kubeconfig, "time", SimpleNamespace(time=lambda: time.time() + 3600))
+    with pytest.raises(Failure, match="has no refresh-token"):
+        connection.login()
+
+
+def test_a_full_disk_costs_the_kubeconfig_nothing(who, oidc_user):
+    who({})
+    file = Path("users/config")
+    users = [{"name": "u", "user": oidc_user()}, *({"name": f"u{n}", "user": {}} for n in range(100))]
+    file.write_text(yaml.dump(content := yaml.safe_load(file.read_text()) | {"users": users}))
+    limit = f"--fsize={file.stat().st_size + 10}"
+    command = ["prlimit", limit, sys.executable, "-B", "-m", "boundedrun", "list"]
+
+    env = os.environ | {"KUBECONFIG": "users/config:clusters/config"}
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+
+    assert "File too large" in result.stderr and yaml.safe_load(file.read_text()) == content
 
 
 def test_a_saved_kubeconfig_keeps_its_link_and_its_mode_and_kubectl_can_read_it(who, oidc_user):

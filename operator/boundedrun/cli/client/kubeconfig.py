@@ -86,9 +86,14 @@ _Quoting.add_representer(
 
 
 def _write(file: Path, content: dict[str, Any]) -> None:
-    """In place, which keeps its owner, links and mounts. It is not emptied first, as the disk may be full."""
-    with file.open("r+") as kept:
-        kept.write(yaml.dump(content, Dumper=_Quoting, sort_keys=False, width=inf))
+    """In place, which keeps its owner, links and mounts."""
+    text = yaml.dump(content, Dumper=_Quoting, sort_keys=False, width=inf).encode()
+    with file.open("r+b") as kept:
+        # Blank lines take the room first, so that a full disk stops us before anything is overwritten.
+        kept.write(b"\n" * (len(text) - kept.seek(0, os.SEEK_END)))
+        kept.flush()
+        kept.seek(0)
+        kept.write(text)
         kept.truncate()
 
 
@@ -167,11 +172,12 @@ def _oidc_login(user: _Entry, known: oidc.Config, lock: "Lock") -> str:
 
     with lock, _explained(user.file):
         if not oidc.is_fresh(known, time.time()):
-            known |= stored_in(_read(user.file))  # A refresh token may work only once.
-        if not oidc.is_fresh(known, time.time()):
-            known |= (tokens := oidc.renewed(known))
-            stored_in(content := _read(user.file)).update(tokens)
-            _write(user.file, content)
+            stored = stored_in(_read(user.file))  # A refresh token may work only once, or be logged out.
+            if not oidc.is_fresh(stored, time.time()):
+                stored |= (tokens := oidc.renewed(stored))
+                stored_in(content := _read(user.file)).update(tokens)
+                _write(user.file, content)
+            known |= stored
         return f"Bearer {known['id-token']}"
 
 

@@ -51,8 +51,9 @@ def renewed(config: Config) -> Config:
         }
     except KeyError as error:
         raise _failure(f"the issuer gave no {error}") from error
-    except httpx.TransportError as error:
-        raise _outage(str(error)) from error
+    except (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError) as error:
+        explain = _failure if "CERTIFICATE_VERIFY_FAILED" in str(error) else _outage
+        raise explain(str(error)) from error
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
         raise _failure(str(error)) from error
 
@@ -95,4 +96,4 @@ def _failure(cause: str) -> Failure:
 
 def _outage(cause: str) -> ApiFailure:
     """A command that follows a run waits this out, as it does an API server that is away."""
-    return ApiFailure(503, f"{_NOT_RENEWED}: {cause}. Check that its issuer can be reached.")
+    return ApiFailure(0, f"{_NOT_RENEWED}: {cause}. Check that its issuer can be reached.")
