@@ -1,5 +1,6 @@
 """`wrap` runs a command in the user's own terminal, under a run's ledger."""
 
+import itertools
 import json
 import signal
 import subprocess
@@ -8,8 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from boundedrun.cli.client.cluster import Cluster
+from boundedrun.cli.client import watch
 from boundedrun.cli.client.connection import ApiFailure
+from boundedrun.cli.client.transport import Transport
 from cli.wrapped import BOUNDEDRUN, CALL, PROMPT
 from support.cluster import eventually
 from support.terminal import Terminal
@@ -67,17 +69,28 @@ def test_a_failure_keeps_its_code_and_the_run_can_be_taken_up_again(wrap, wrappe
 
 
 @slow
-def test_the_exit_is_reported_after_a_brief_outage(wrap, wrapped, cli, monkeypatch):
-    write, outages = Cluster.write, [ApiFailure(503, "etcd has no leader")]
+def test_the_exit_is_reported_after_an_outage_that_the_watch_did_not_outlast(wrap, wrapped, cli, monkeypatch):
+    request, lines, refusals = Transport._request, Transport.lines, itertools.count()
 
-    def flaky_write(cluster, method, path, body, *rest, **options):
-        if outages and "exit" in body.get("spec", {}):
-            raise outages.pop()
-        return write(cluster, method, path, body, *rest, **options)
+    def refuse_until_the_second_report():
+        if Path("away").exists() and not (Path("done").exists() and next(refusals) >= 2):
+            Path("refused").touch()
+            raise ApiFailure(0, "No answer from the cluster")
 
-    monkeypatch.setattr(Cluster, "write", flaky_write)
-    cli(*wrap, "--", "sh", "-c", CALL)
-    assert not outages and wrapped.status["phase"] == "Succeeded"
+    def flaky_request(*arguments, **options):
+        refuse_until_the_second_report()
+        return request(*arguments, **options)
+
+    def flaky_lines(*arguments, **options):
+        for line in lines(*arguments, **options):
+            refuse_until_the_second_report()
+            yield line
+
+    monkeypatch.setattr(Transport, "_request", flaky_request)
+    monkeypatch.setattr(Transport, "lines", flaky_lines)
+    monkeypatch.setattr(watch, "_GIVE_UP_SECONDS", -1)
+    cli(*wrap, "--", "sh", "-c", f"touch away; {CALL}; until [ -e refused ]; do sleep 0.1; done; touch done")
+    assert wrapped.status["phase"] == "Succeeded"
 
 
 @slow

@@ -65,7 +65,7 @@ class Session:
                 terminal.restore(self._usual_modes)
             if self._is_deleted:
                 raise Failure(f"{self._name} was deleted.")
-            self._report(code, Path(env["BOUNDEDRUN_RESULT"]))
+            self._report(command, code, Path(env["BOUNDEDRUN_RESULT"]))
         return self._verdict(code)
 
     def close(self) -> None:
@@ -128,18 +128,19 @@ class Session:
         if (start := run.status.start) and start.started_at is not None:
             self._start = start.number
 
-    def _report(self, code: int, result: Path) -> None:
+    def _report(self, command: Command, code: int, result: Path) -> None:
         text = None
         with suppress(OSError), result.open("rb") as file:
             text = file.read(MAX_RESULT).decode(errors="replace") or None
-        give_up_at = time.monotonic() + _OUTAGE_SECONDS
+        give_up_at, signals = time.monotonic() + _OUTAGE_SECONDS, command.signals
         while True:  # Nobody else knows how the command ended, so a brief outage must not lose that.
             try:
                 self._note_calls(runs.get(self._cluster, self._name))
                 self._edit({"exit": {"start": self._start, "code": code, "result": text}})
+                self._watch = Watch(self._cluster, self._name)  # The old one may have given up meanwhile.
                 return
             except ApiFailure as error:
-                if not error.transient or time.monotonic() > give_up_at:
+                if not error.transient or time.monotonic() > give_up_at or command.signals > signals:
                     raise
             time.sleep(1)
 
