@@ -25,9 +25,9 @@ def run(lab):
 
 
 @asynccontextmanager
-async def crowded(run):
+async def crowded(run, megabytes=10):
     memory, tasks = Memory(), Tasks()
-    memory.count_session("a crowd", {"status": "x" * 10 * MIB})
+    memory.count_session("a crowd", {"status": "x" * megabytes * MIB})
     async with Kube.connect(run.cluster.kubeconfig) as kube:
         yield Sessions(kube, Records(kube, "default"), tasks, memory, "replica", ignore, ignore, ignore)
         await tasks.close()
@@ -58,9 +58,10 @@ async def test_a_forgotten_run_keeps_its_loops_and_its_wait_for_a_rung_until_its
         assert third.start_state.rung_away_since("worker", 9) == 9
 
 
-async def test_a_run_is_not_forgotten_while_its_conversation_may_have_to_be_summarized(run):
-    async with crowded(run) as sessions:
+@pytest.mark.parametrize(("megabytes", "is_kept"), [(10, True), (20, False)])
+async def test_a_run_that_may_need_a_summary_is_kept_until_sessions_take_half(run, megabytes, is_kept):
+    async with crowded(run, megabytes) as sessions:
         session, _ = await sessions.authenticate(run.token, is_call=True)
         session.start_state.last_conversation = Conversation(PROTOCOLS["chat"], "worker", "user: Count.")
         sessions.forget_idle(10**9)
-        assert not session.document.is_gone
+        assert session.document.is_gone != is_kept

@@ -2,11 +2,13 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from backports import zstd
 
 from boundedrun.dev.simulator import Fault
+from boundedrun.gateway.call.breaker import Breaker
 from gateway.calls import CLEAN_ENDS, GENERATING, PATHS, body_of, call, finish, refusal, served_by
 from support.lab import chat_body
 
@@ -87,6 +89,26 @@ def test_runs_that_share_a_bad_request_do_not_rest_the_rung(lab):
         assert {served_by(answer) for answer in pool.map(lambda run: run.chat("poison"), bad)} == {"small"}
 
     assert served_by(good.chat("sound")) == "big"
+
+
+@pytest.mark.parametrize(
+    ("second_run", "failed_at", "answered_at", "rests"),
+    [
+        ("b", 105, 0, True),
+        ("b", 104, 0, False),
+        ("a", 105, 0, False),
+        ("b", 105, 101, False),
+        ("b", 161, 0, False),
+    ],
+)
+def test_a_second_run_rests_the_rung_once_the_probe_has_had_its_time(
+    second_run, failed_at, answered_at, rests
+):
+    health, rung = SimpleNamespace(answered_at={}), SimpleNamespace(revision="big", target="a model")
+    breaker = Breaker(health, telemetry=None, tasks=None)
+    assert not breaker._is_second_witness(rung, "a", 100)
+    health.answered_at["big"] = answered_at
+    assert breaker._is_second_witness(rung, second_run, failed_at) == rests
 
 
 def test_a_413_that_counts_our_cap_against_the_minutes_tokens_gets_a_lower_cap(lab):

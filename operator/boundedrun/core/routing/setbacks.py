@@ -1,7 +1,7 @@
 """What one run has met at rungs that may be well for everyone else.
 
 A server error, a reset or a stall can follow from the request as well as from the rung. So it first holds
-back only that request, or that run. The rung rests for all only if a probe or another run fails too.
+back only that request, or that run. The rung rests for all only if a probe fails too, or later another run.
 """
 
 from collections.abc import Mapping

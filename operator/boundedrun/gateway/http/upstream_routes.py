@@ -127,7 +127,8 @@ class _Exchange:
         if self._http.method != "GET" or self._body or caller.run.spec.cache == "Never":
             return None
         uid = caller.run.metadata.uid
-        return key_of(uid, rung.revision, caller.state.upstream_writes, self._rest, self._headers(rung))
+        writes = caller.state.lasting.upstream_writes
+        return key_of(uid, rung.revision, writes, self._rest, self._headers(rung))
 
     def _from_cache(self, rung: LiveRung) -> web.Response | Skip | Refusal | None:
         key = None if plain_http.wants_fresh(self._http.headers) else self._cache_key(rung)
@@ -170,7 +171,7 @@ class _Exchange:
             dispatch.result.fail(transport_failure(error, has_headers=True), time.time())
             return
         finally:
-            self._caller.state.upstream_writes += method not in ("GET", "HEAD", "OPTIONS")
+            self._caller.state.lasting.upstream_writes += method not in ("GET", "HEAD", "OPTIONS")
         _settle(dispatch, upstream, price)
 
         headers = [

@@ -132,6 +132,11 @@ class Memory:
         """While this holds, idle sessions are to be forgotten early."""
         return self._session_bytes > self.capacity // 4
 
+    @property
+    def has_far_too_many_sessions(self) -> bool:
+        """While this holds, it is better to lose a run's summary than to refuse the calls of all."""
+        return self._session_bytes > self.capacity // 2
+
     def _resize_session(self, run_uid: str, size: int) -> None:
         growth = size - self._sessions.get(run_uid, 0)
         self._sessions[run_uid] = size

@@ -43,9 +43,12 @@ class Session:
 
     @property
     def is_in_use(self) -> bool:
+        return bool(self.requests or not self.ledger.is_closed)
+
+    @property
+    def may_owe_summary(self) -> bool:
         """The conversation that is kept for a summary is needed until its start has ended."""
-        may_summarize = self.start_state.last_conversation and self.document.value.status.open_start
-        return bool(self.requests or may_summarize or not self.ledger.is_closed)
+        return bool(self.start_state.last_conversation and self.document.value.status.open_start)
 
     def _see(self) -> None:
         run = self.document.value

@@ -116,7 +116,8 @@ class Sessions:
                 or session.document.value.status.phase == "Succeeded"
                 or self._memory.has_too_many_sessions
             )
-            if is_done and not (session.is_in_use or uid in reading):
+            keeps_summary = session.may_owe_summary and not self._memory.has_far_too_many_sessions
+            if is_done and not (session.is_in_use or uid in reading or keeps_summary):
                 self._forget(uid)
                 if session.document.value.status.open_start:
                     self._lasting[uid] = session.start_state.lasting

@@ -50,6 +50,8 @@ class Lasting:
     conversation: ConversationState = field(default_factory=ConversationState)
     rung_away_since: dict[str, float] = field(default_factory=dict)
     has_unheard_answers: bool = False
+    upstream_writes: int = field(default_factory=lambda: secrets.randbits(62))
+    """Counted from anywhere, since the answers cached under an earlier count outlive this object."""
 
 
 class StartState:
@@ -65,8 +67,6 @@ class StartState:
         self.first_call_at: float | None = None
         self.open_calls = 0
         """Calls that are not yet noted as served or unserved."""
-        self.upstream_writes = secrets.randbits(62)
-        """Counted from anywhere, since the answers cached under an earlier count outlive this object."""
         self.cache_misses = 0
         """Turns of long conversations, in a row, that missed the provider's prompt cache."""
         self.longest_answer = 0
