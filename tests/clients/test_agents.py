@@ -6,7 +6,7 @@ import pytest
 
 from boundedrun.dev.simulator import Fault, Simulator
 from clients.outcomes import assert_task_is_done, served_by
-from clients.scripts import FILE_TOOLS, HAIKU, SCRIPTS, Script
+from clients.scripts import FILE_TOOLS, HAIKU, SCRIPTS, Script, call
 from examples.manifests import finish
 from support.cluster import eventually
 
@@ -130,3 +130,14 @@ def test_opencode_does_not_stop_to_ask_about_a_file_outside_its_folder(lab, laun
     lab.ladder(worker=["big"])
 
     assert_task_is_done(launch("opencode"), script)
+
+
+def test_codex_has_a_temporary_folder_of_its_own_and_leaves_the_machines_alone(lab, launch):
+    """Sandboxes that may all write to /tmp remove each other's mount points there, which fails commands."""
+    line = 'test -w /tmp || echo "/tmp is shut"; touch "$(mktemp)" "$TMPPREFIX" && echo "its own is open"'
+    steps = [[call("exec_command", cmd=line, login=False)]]
+    script = Script(steps, "I have looked.", ["/tmp is shut\nits own is open"])
+    lab.sim.model("big", reply=script)
+    lab.ladder(worker=["big"])
+
+    assert_task_is_done(launch("codex"), script)
