@@ -23,6 +23,8 @@ GEMINI = {
     "general": {"enableAutoUpdate": False},
 }
 PROMPT = "Say the word"
+# A full-screen program draws only the cells that changed, so a longer answer could come in pieces.
+ANSWER = "Ж"
 COMMANDS = {"claude": [PROMPT], "codex": [PROMPT], "gemini": ["--prompt-interactive", PROMPT]}
 
 
@@ -48,7 +50,7 @@ def home(tmp_path, monkeypatch, sim):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_it_is_paused_extended_at_the_question_and_answers(name, lab, clients, home):
-    lab.sim.model("big", reply=lambda _: Reply("Zanzibar"))
+    lab.sim.model("big", reply=lambda _: Reply(ANSWER))
     lab.ladder(worker=["big"])
     env = clients.variables() | {"HOME": str(home), "KUBECONFIG": str(lab.cluster.kubeconfig)}
     wrap = ["wrap", "run", "-n", lab.namespace, "--ladder", lab.ladder_name, "--cost", 50, "--tokens", 10]
@@ -58,7 +60,7 @@ def test_it_is_paused_extended_at_the_question_and_answers(name, lab, clients, h
         terminal.expect("[y/n/another amount]")
         assert not lab.sim.bill().calls
         terminal.type("5M\n")
-        terminal.expect("Zanzibar")
+        terminal.expect(ANSWER)
         assert terminal.is_raw
         terminal.type_until_exit("\x03")
         assert terminal.exit_code() == 0

@@ -1,5 +1,6 @@
 """A program on a real pseudo-terminal, driven as a person would drive it."""
 
+import codecs
 import fcntl
 import os
 import select
@@ -16,6 +17,7 @@ class Terminal:
         self._keyboard, self._device = os.openpty()
         self.resize(24, 100)
         self.screen, self._read_to = "", 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self.process = subprocess.Popen(
             [*map(str, argv)],
             env=os.environ | {"TERM": "xterm-256color"} | (env or {}),
@@ -69,5 +71,5 @@ class Terminal:
 
     def _read(self):
         if is_ready := bool(select.select([self._keyboard], [], [], 0.1)[0]):
-            self.screen += os.read(self._keyboard, 2**16).decode(errors="replace")
+            self.screen += self._decoder.decode(os.read(self._keyboard, 2**16))
         return is_ready
