@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 import random
 import uuid
 
@@ -167,3 +168,15 @@ def test_side_calls_hide_no_loop_and_a_batch_of_like_tasks_is_none():
 def test_the_same_result_with_a_new_question_is_no_repeat(wire):
     turn = tool_turn(wire, "a", ("read", {}, "ok"))
     assert answered(request(wire, [*turn * (n + 1), said(wire, f"And {n}?")]) for n in range(30)) is None
+
+
+@pytest.mark.parametrize(("tools", "name_length"), [(1, 100_000), (2000, 10)])
+def test_what_is_kept_of_a_conversation_is_small_whatever_tools_it_calls(tools, name_length):
+    """A replica keeps this for thousands of runs that it has forgotten, and does not count its memory."""
+    watch, items = LoopWatch(), [said("chat", "Fix it")]
+    for n in range(8):
+        calls = ((f"{n}-{each}".ljust(name_length, "x"), {}, "ok") for each in range(tools))
+        sent = request("chat", [*items, *tool_turn("chat", "call", *calls)])
+        watch.note_answer(watch.step_of(sent, last_exchange(sent), n), sent.digest, n, n + 1)
+
+    assert len(pickle.dumps(watch)) < 10_000

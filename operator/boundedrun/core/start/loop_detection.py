@@ -13,6 +13,8 @@ LONGEST_CYCLE = 8
 _PAUSE_SECONDS = 1
 _USUAL_LOOP, _USUAL_SAMPLES = 20, 50
 _POLLS_PER_SAMPLE = 10
+_MOST_TOOLS, _LONGEST_NAME = 16, 64
+"""A step outlives its request, and nothing counts its memory."""
 
 
 class Step(NamedTuple):
@@ -111,6 +113,7 @@ class LoopDetector:
     def step_of(self, action: bytes, outcome: bytes, tools: tuple[str, ...], length: int) -> Step:
         exact = xxhash.xxh3_64_intdigest(outcome, xxhash.xxh3_64_intdigest(action))
         shape = sameness.shape_of(action, outcome)
+        tools = tuple(name[:_LONGEST_NAME] for name in tools[:_MOST_TOOLS])
         if all(each.shape != shape for each in self._exchanges.steps):
             return Step(exact, shape, None, tools, length)
         step = Step(exact, shape, sameness.gist_of(action, outcome), tools, length)
