@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from boundedrun.api.ladder import LadderSpec
+from boundedrun.core.routing.independence import Identity
 from boundedrun.gateway.limits.memory import MIB, Memory
 from boundedrun.gateway.runs.sessions import Sessions
 from boundedrun.gateway.runs.start_state import Conversation
@@ -56,6 +58,20 @@ async def test_a_forgotten_run_keeps_its_loops_and_its_wait_for_a_rung_until_its
         run.exit(1)
         third, _ = await sessions.authenticate(run.started(2).token, is_call=True)
         assert third.start_state.rung_away_since("worker", 9) == 9
+
+
+async def test_a_failed_call_does_not_withdraw_the_claim_that_a_forgotten_session_left_pending(run):
+    ladder, model = LadderSpec.model_construct(), Identity("big", "big")
+    async with crowded(run) as sessions:
+        first, _ = await sessions.authenticate(run.token, is_call=True)
+        assert await first.claims.stake(ladder, "builder", model)  # It answers, and that write is lost.
+        sessions.forget_idle(0)
+
+        second, _ = await sessions.authenticate(run.token, is_call=True)
+        assert second is not first and await second.claims.stake(ladder, "builder", model)
+        await second.claims.conclude("builder", model, worked=False)
+
+        assert not await second.claims.stake(ladder, "grader", model)
 
 
 @pytest.mark.parametrize(("megabytes", "is_kept"), [(10, True), (20, False)])
