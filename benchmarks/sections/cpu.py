@@ -106,7 +106,7 @@ def report(figures: dict) -> str:
     return "\n\n".join(
         [
             f"The peers are {_versions()}. {AGENTS} agents call at once. An empty cell is a call that the "
-            "peer does not serve from Rust. A target that even the bare relay misses says so.",
+            "peer does not serve from Rust. A miss that the bare relay shares says so.",
             table(head, map(row, figures["cases"])),
             f"The ledger, the log and the provider's bill agreed on all {figures['calls']:,} calls.",
         ]
