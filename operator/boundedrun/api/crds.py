@@ -66,13 +66,21 @@ def definitions() -> list[Json]:
     return [definition(kind) for kind in KINDS]
 
 
+def name_of(kind: str) -> str:
+    return f"{_plural(kind)}.{GROUP}"
+
+
+def _plural(kind: str) -> str:
+    return kind.lower() + ("es" if kind.endswith("ch") else "s")
+
+
 def definition(kind: str) -> Json:
     model, scope, short_names, columns = KINDS[kind]
-    plural = kind.lower() + ("es" if kind.endswith("ch") else "s")
+    plural = _plural(kind)
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{GROUP}"},
+        "metadata": {"name": name_of(kind)},
         "spec": {
             "group": GROUP,
             "scope": scope,

@@ -153,6 +153,7 @@ class _Cluster:
         await supervisor.start(self._etcd, self._apiserver)
         kube = await stack.enter_async_context(Kube.connect(self._home.kubeconfig))
         await supervisor.until(self._apiserver, partial(bootstrap.install, kube))
+        await supervisor.until(self._apiserver, partial(bootstrap.serves_our_kinds, kube))
         await history_api.prepare(kube, has_history=bool(histories))
         # The CRDs come first, because the garbage collector looks for new kinds only twice a minute.
         await supervisor.start(self._controllers, *operators, *self._gateways, *histories)

@@ -27,12 +27,22 @@ async def install(kube: Kube) -> bool:
     try:
         await kube.send("GET", SERVING)
         await _apply(kube, NAMESPACES, namespace)
-        applied = await asyncio.gather(*(_apply(kube, DEFINITIONS, each) for each in crds.definitions()))
+        await asyncio.gather(*(_apply(kube, DEFINITIONS, each) for each in crds.definitions()))
     except ApiError as error:
         if error.transient:
             return False
         raise DevError(f"The API server refused boundedrun's resource definitions: {error}") from error
-    return all(map(_is_established, applied))
+    return True
+
+
+async def serves_our_kinds(kube: Kube) -> bool:
+    """This only reads, since each apply of a definition makes the API server compile all its rules."""
+    names = map(crds.name_of, crds.KINDS)
+    try:
+        stored = await asyncio.gather(*(kube.get(DEFINITIONS, None, name) for name in names))
+    except ApiError:
+        return False
+    return all(each and _is_established(each) for each in stored)
 
 
 async def publish_gateway(kube: Kube, url: str) -> None:
