@@ -14,6 +14,8 @@ os.environ["BOUNDEDRUN_HISTORY"] = "false"  # for `--local`: it takes seconds to
 # By default, the API servers and the tests themselves spend much of their CPU on collecting garbage.
 os.environ.setdefault("GOGC", "300")
 gc.set_threshold(50_000)
+# Several clusters share the cores, so a second thread in each would mostly spin in search of work.
+os.environ.setdefault("GOMAXPROCS", "1")
 
 # A shell's background job inherits these as ignored, and so would every program that a test interrupts.
 for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGQUIT, signal.SIG_DFL)):

@@ -155,8 +155,8 @@ def _ours(name: str, module: str, kubeconfig: Path, port: int, grace: float, **s
 
 
 def _go_settings() -> dict[str, str]:
-    """All that the control plane inherits: how Go's runtime trades memory for CPU."""
-    return {name: os.environ[name] for name in ("GOGC", "GOMEMLIMIT") if name in os.environ}
+    """All that the control plane inherits: how much memory and how many cores Go's runtime uses."""
+    return {name: os.environ[name] for name in ("GOGC", "GOMEMLIMIT", "GOMAXPROCS") if name in os.environ}
 
 
 def _argv(program: Path, flags: dict[str, object]) -> list[str]:
