@@ -41,8 +41,7 @@ def test_the_dependencies_are_exactly_what_is_imported(graph):
 @pytest.mark.parametrize(
     ("module", "unneeded"),
     [
-        ("gateway.__main__", "kopf"),
-        *(("gateway.__main__", cloud) for cloud in ("botocore", "google.auth", "azure")),
+        ("gateway.__main__", "kopf botocore google.auth azure"),
         ("cli.commands.status", "aiohttp asyncio kubernetes boundedrun.api.ladder"),
         ("cli.commands.list", "asyncio pydantic"),
         ("cli.commands.calls", "pydantic rich"),

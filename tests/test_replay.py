@@ -3,9 +3,6 @@
 import json
 import lzma
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -112,10 +109,9 @@ def test_a_broken_gateway_is_caught(replay, monkeypatch, owner, name, broken, ch
         ('\n{"url": 1}', "a.jsonl:2 is not a recording"),
     ],
 )
-@pytest.mark.slow
-def test_nothing_to_judge_is_an_error_and_no_pass(tmp_path, text, cause):
+def test_nothing_to_judge_is_an_error_and_no_pass(tmp_path, capsys, text, cause):
     if text is not None:
         (tmp_path / "a.jsonl").write_text(text)
-    command = [sys.executable, "-m", "replay", tmp_path]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=False)
-    assert done.returncode == 2 and cause in done.stderr
+    with pytest.raises(SystemExit) as ended:
+        main([str(tmp_path)])
+    assert ended.value.code == 2 and cause in capsys.readouterr().err
