@@ -57,6 +57,7 @@ def test_the_quick_start(tmp_path):
         assert "TokensExhausted" in done.stdout and 0 < sim.bill().total_tokens <= 3000
 
 
+@pytest.mark.slow
 def test_the_resumable_loop(lab):
     [loop] = blocks("docs/tasks/agents.md", "python")
     lab.ladder(worker=["big"])

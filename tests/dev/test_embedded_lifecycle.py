@@ -87,6 +87,7 @@ def test_the_operator_a_gateway_and_the_api_server_come_back(tmp_path):
         assert not any(map(is_alive, children))
 
 
+@pytest.mark.slow
 def test_a_program_can_hold_a_cluster(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "the user's own")
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "another"))

@@ -66,6 +66,7 @@ def test_the_repair_loop_satisfies_its_tests_its_grader_and_its_inbox(lab, repai
     assert lab.sim.bill("big").calls == 4 and run.agrees_with(lab.sim.bill())
 
 
+@pytest.mark.slow
 def test_the_repair_loop_hands_off_what_it_cannot_mend(lab, repair_loop):
     run = repair_loop(itertools.repeat(WRONG), lambda _: "APPROVE", attempts=1)
 
@@ -90,6 +91,7 @@ def test_the_poller_is_kept_away_from_an_api_that_answers_429(lab):
     assert status["reason"] == "CallsExhausted" and "budget.calls" in status["handoff"]["blocker"]
 
 
+@pytest.mark.slow
 def test_the_pinned_evaluation_waits_for_its_model(lab):
     def reply(_):
         if len(lab.sim.calls()) == 2:

@@ -9,6 +9,7 @@ PROSE = "The quick brown fox jumps over the lazy dog. "
 
 
 @pytest.mark.parametrize("protocol", ["chat", "responses", "messages"])
+@pytest.mark.slow
 def test_a_growing_conversation_uses_at_least_93_percent(lab, protocol, record_property):
     lab.sim.model("big", output_tokens=40)
     lab.ladder(worker=["big"])
@@ -88,6 +89,7 @@ def test_an_answer_cut_by_the_default_cap_raises_an_event_and_the_run_goes_on(la
     assert "spec.maxOutputTokens (100)" in run.event("OutputCut")["message"]
 
 
+@pytest.mark.slow
 def test_a_thousand_calls_take_a_few_writes(lab, record_property):
     lab.ladder(worker=["big"])
     run = lab.idle()

@@ -23,6 +23,7 @@ from support.lab import WIDE_OPEN
     ],
     ids=["requests", "tokens", "dollars"],
 )
+@pytest.mark.slow
 def test_calls_step_down_once_the_days_limit_is_used(lab, limits, share):
     with Simulator() as spare:
         providers = [lab.provider(limits=WIDE_OPEN | limits), lab.provider("spare", spare)]

@@ -37,6 +37,7 @@ def test_a_prompt_failure_costs_nothing_and_the_next_rung_serves(dear, fault):
     assert_exact(finish(run), dear.sim)
 
 
+@pytest.mark.slow
 def test_a_rung_that_keeps_failing_is_tested_by_probes_and_not_by_calls(dear):
     run = dear.external(costUSD=5)
     dear.sim.model("big", fault=Fault("html"))
@@ -173,6 +174,7 @@ def test_after_one_overrun_no_replica_repeats_it(lab, quirk):
     assert 429 in statuses and lab.sim.bill().pico_usd - one_call <= 2.5 * one_call
 
 
+@pytest.mark.slow
 def test_calls_that_were_waiting_for_their_turn_do_not_repeat_an_overrun(lab):
     lab.ladder(providers=[lab.provider(limits=None)], worker=["big"])
     run = lab.external(tokens=30_000)
@@ -224,6 +226,7 @@ def test_one_hung_connection_to_the_only_rung_does_not_hang_every_retry(lab):
     assert served_by(run.chat("the same")) == "big" and len(lab.sim.calls()) == 2
 
 
+@pytest.mark.slow
 def test_one_runs_bad_prompt_takes_no_rung_from_the_others(lab):
     for name in ("big", "small"):
         lab.sim.model(name, triggers={"POISON": Fault(status=500)})

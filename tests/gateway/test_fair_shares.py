@@ -51,6 +51,7 @@ def test_calls_with_a_huge_cap_do_not_hold_up_small_ones(lab, callers):
 
 
 @pytest.mark.parametrize("limit", ["concurrentRequests", "requestsPerMinute"])
+@pytest.mark.slow
 def test_a_busy_run_leaves_room_for_one_that_is_between_calls(lab, callers, limit):
     heavy, light = two_runs(lab, {limit: 20})
     served_by(light.chat())
@@ -62,6 +63,7 @@ def test_a_busy_run_leaves_room_for_one_that_is_between_calls(lab, callers, limi
     assert [served_by(light.chat()) for _ in range(4)] == ["big"] * 4
 
 
+@pytest.mark.slow
 def test_a_run_that_fills_the_cache_pushes_out_only_its_own_answers(lab):
     heavy, light = two_runs(lab, {"requestsPerMinute": 10_000})
     lab.sim.model("small", reply=lambda _: "x" * 1_000_000)

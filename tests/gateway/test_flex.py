@@ -51,6 +51,7 @@ def test_a_call_is_held_at_the_flex_price_only_where_no_other_tier_can_serve_it(
 @pytest.mark.parametrize(
     ("fault", "reason"), [(Fault("no_capacity"), "NoCapacity"), (Fault(status=429, times=1), "RateLimited")]
 )
+@pytest.mark.slow
 def test_with_no_capacity_calls_step_down_and_the_standard_rung_keeps_its_pace(lab, fault, reason):
     model, _ = ladder(lab, FLEX, STANDARD)
     run = lab.external(fallback="Never")

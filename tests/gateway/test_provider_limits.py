@@ -86,6 +86,7 @@ def test_a_quiet_run_does_not_wait_behind_a_busy_one(lab):
 
 
 @pytest.mark.parametrize("limits", [None, {}])
+@pytest.mark.slow
 def test_200_callers_with_no_cap_on_unknown_limits_all_finish_as_the_pace_widens(
     lab, limits, record_property
 ):

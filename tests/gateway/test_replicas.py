@@ -27,6 +27,8 @@ from gateway.calls import (
 from support.cluster import Cluster, eventually, pod_pid
 from support.lab import charged, chat_body
 
+pytestmark = pytest.mark.slow
+
 DOLLAR = 10**12
 
 
@@ -77,7 +79,6 @@ def test_with_no_faults_three_replicas_and_the_bill_agree_exactly(lab, record_pr
     assert_exact(status, lab.sim)
 
 
-@pytest.mark.slow
 def test_a_replica_killed_midway_costs_its_grant_and_no_more(lab, record_property):
     status = spend_it_all(lab, lambda: os.kill(lab.cluster.gateways[0].pid, signal.SIGKILL))
 
@@ -126,7 +127,6 @@ def test_a_provider_is_reached_through_the_proxy_variables(lab, proxy):
     assert "proxy-password" not in lab.cluster.log("gateway-0")
 
 
-@pytest.mark.slow
 def test_a_replica_that_was_taken_for_dead_drops_its_grant_when_it_wakes(lab):
     lab.ladder(worker=["big"])
     run = lab.idle(calls=100)
@@ -146,7 +146,6 @@ def test_a_replica_that_was_taken_for_dead_drops_its_grant_when_it_wakes(lab):
     assert_covered(status, lab.sim)
 
 
-@pytest.mark.slow
 def test_with_the_api_server_away_a_replica_spends_what_it_holds_and_then_refuses(lab):
     lab.ladder(worker=["big"])
     run = lab.idle(calls=100)
@@ -164,7 +163,6 @@ def test_with_the_api_server_away_a_replica_spends_what_it_holds_and_then_refuse
     assert_exact(status, lab.sim)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("has_called_before", [True, False])
 def test_an_agent_that_swallows_a_failure_while_the_api_server_is_away_does_not_succeed(
     lab, has_called_before
@@ -196,7 +194,6 @@ def test_an_agent_that_gives_up_on_a_call_before_its_body_is_read_does_not_succe
     assert run.wait(lambda status: status["history"])["history"][0]["outcome"] == "NoRung"
 
 
-@pytest.mark.slow
 def test_a_killed_replica_costs_a_run_half_its_spend_and_a_hold_and_no_calls(lab):
     lab.sim.model("big", output_tokens=600)
     lab.ladder(worker=["big"])

@@ -22,6 +22,7 @@ def start(lab, name, script="true", ttl=0, **metadata):
     return lab.apply(body)
 
 
+@pytest.mark.slow
 def test_the_ttl_leaves_managed_and_exhausted_runs_alone(lab):
     managed = [start(lab, name, **metadata) for name, metadata in MARKS.items()]
     exhausted = start(lab, "exhausted", "false")

@@ -62,6 +62,7 @@ def attributes(holder):
     return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in holder.attributes}
 
 
+@pytest.mark.slow
 def test_each_dispatch_is_a_child_of_the_clients_span(lab, collector):
     lab.sim.model("big", fault=Fault("echo_key", times=1))
     lab.sim.model("small", reply=lambda _: "a private answer")

@@ -34,6 +34,7 @@ def test_an_edit_reaches_the_next_agent_but_neither_check(lab):
 @pytest.mark.parametrize(
     "slip", [{"envFrom": [{"secretRef": {"name": "mistyped"}}]}, {"command": ["mistyped"]}], ids=str
 )
+@pytest.mark.slow
 def test_a_template_whose_agent_never_ran_can_be_mended_for_the_check_too(lab, slip):
     setup = {"initContainers": [{"name": "setup", "image": "ignored", "command": ["true"]}]}
     options = {"attempts": 1, "startTimeout": "3s", "verify": PASSES_IF_TOLD}

@@ -86,6 +86,7 @@ def test_runs_of_one_change_share_a_record_that_outlives_them(lab):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.slow
 def test_under_seeded_outages_on_two_replicas_no_model_both_builds_and_grades(lab, seed):
     chance, names = random.Random(seed), ["a", "b", "c", "d", "e", "f"]
     for name in names:

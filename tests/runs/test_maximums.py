@@ -39,6 +39,7 @@ def test_an_inbox_that_would_leave_no_room_for_status_is_refused(lab, count, cha
 
 
 @pytest.mark.parametrize(("count", "character"), [(128, "a"), (42, "漢"), (21, "<")])
+@pytest.mark.slow
 def test_the_largest_goal_inbox_and_checkpoint_together(lab, count, character):
     """The second start takes its brief as one argument, as `claude -p` does."""
     script = f'[ "$BOUNDEDRUN_ATTEMPT" = 1 ] || exec env true "$(cat "$BOUNDEDRUN_BRIEF")"; {IDLE[-1]}'
@@ -79,6 +80,7 @@ def test_a_spec_that_fills_its_object_gets_an_event_and_runs_once_it_is_smaller(
     assert run.wait(phase="Succeeded")
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_would_leave_no_room_is_refused_and_the_run_can_still_end(lab):
     run = lab.idle(roles=[], container=bulky(980))
 

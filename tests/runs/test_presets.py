@@ -47,6 +47,7 @@ def said(run):
     return dict(re.findall(r"(?m)^(\w+): (.*)", run.logs()))
 
 
+@pytest.mark.slow
 def test_an_image_is_enough_and_a_later_start_finds_the_session(start):
     check = {"command": ["sh", "-c", "test -e made && ! test -e pwned && grep -q 2 .boundedrun/*/session"]}
 

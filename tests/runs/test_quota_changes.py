@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from support.cluster import eventually
 from support.lab import IDLE, condition
 
@@ -49,6 +51,7 @@ def test_a_refused_extension_resumes_nothing_until_the_quota_takes_it(lab):
     assert run.status["columns"]["cost"].endswith("/$50.00") and "overQuota" not in run.status
 
 
+@pytest.mark.slow
 def test_a_refused_extension_does_not_cost_a_run_its_next_attempt(lab):
     dear_ladder(lab)
     run = lab.idle(costUSD=4)
@@ -76,6 +79,7 @@ def test_a_lowered_budget_frees_the_quota_but_not_what_was_spent(lab):
     assert first.status["phase"] == "Running" and greedy.jobs() == []
 
 
+@pytest.mark.slow
 def test_waiting_runs_get_no_pass_until_a_change_can_let_them_in(lab):
     def passes():
         return lab.cluster.metrics().total("boundedrun_reconcile_seconds_count")

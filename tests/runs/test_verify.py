@@ -30,6 +30,7 @@ def repair(lab, script, **fields):
     return lab.run(command, pod={"initContainers": [SEED]}, **options)
 
 
+@pytest.mark.slow
 def test_a_failed_check_costs_an_attempt_and_its_output_goes_to_the_next(lab):
     run = repair(
         lab,
