@@ -10,20 +10,22 @@ INSTALL := UV_INDEX_URL="$${UV_INDEX_URL:-$$($(MIRROR))}" \
 # The tests start hundreds of Python processes, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-long lint generate pins bench replay
+.PHONY: demo test test-programs test-all test-long lint generate pins bench replay
 
 demo: $(INSTALLED)
 	$(BIN)/boundedrun demo
 
-# Tests mostly wait, so there are more workers than a small machine has cores. Each has its own cluster.
+# Each worker has its own cluster. Three fill two cores; the slow tests wait more, and so have four.
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
-test-all: test
+test-programs:
 	tests/chart/install.sh
 	tests/clients/install.sh
 	tests/console/install.sh
 	tests/history/install.sh
+
+test-all: test test-programs
 	$(BIN)/pytest -q -n 4 --dist worksteal -m "(slow or tools) and not long"
 	tests/clients/offline.sh $(BIN)/pytest -q -n 2 --dist loadfile -m clients
 
