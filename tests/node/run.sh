@@ -3,6 +3,8 @@
 #
 #   run.sh [PYTEST ARGS]          on a node of its own (node.sh), which it removes afterwards.
 #                                 Needs Debian, root, make, python3 and micromamba, and installs the rest.
+#   run.sh --prepare              only the first half of that: the installs and the image.
+#   run.sh --prepared [ARGS]      only the second half.
 #   run.sh --kind [PYTEST ARGS]   on the kind cluster that KUBECONFIG names. Needs docker, kind, kubectl and helm.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -37,9 +39,7 @@ clean_up() {
 }
 
 # Each `&` overlaps with the steps that follow it, up to its `wait`.
-on_node() {
-  tests/node/node.sh down # one that a killed run left behind
-  trap clean_up EXIT
+prepare() {
   say "Installing"
   { make --silent .venv/installed && tests/node/prepare.sh programs; } &
   tests/node/prepare.sh packages
@@ -47,6 +47,11 @@ on_node() {
   say "Building the image"
   build --tag $image --build-arg BASE=$base .
   wait $!
+}
+
+on_node() {
+  tests/node/node.sh down # one that a killed run left behind
+  trap clean_up EXIT
   say "Starting the node"
   { tests/node/node.sh up && load $image; } &
   build --tag $rig --build-arg IMAGE=$image --file tests/node/Dockerfile operator/boundedrun/dev
@@ -57,4 +62,12 @@ on_node() {
   say "Passed"
 }
 
-if [[ ${1:-} == --kind ]]; then on_kind "${@:2}"; else on_node "$@"; fi
+case ${1:-} in
+  --prepare) prepare ;;
+  --prepared) on_node "${@:2}" ;;
+  --kind) on_kind "${@:2}" ;;
+  *)
+    prepare
+    on_node "$@"
+    ;;
+esac
