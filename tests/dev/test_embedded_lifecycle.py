@@ -8,6 +8,7 @@ import ssl
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -107,6 +108,25 @@ def test_a_program_can_hold_a_cluster(tmp_path, monkeypatch):
             cluster.apply(manifest("ConfigMap", "c", colour="red"))
     assert (tmp_path / "seen").read_text() == "yes\n"
     assert not (cluster.dir / "dev.json").exists()
+
+
+@pytest.mark.slow
+def test_the_controller_manager_starts_only_once_the_api_server_is_healthy(tmp_path, monkeypatch):
+    """It waits 10 s for that and then exits, which a busy machine can outlast."""
+    start, answers = Supervisor.start, []
+
+    async def ask_and_start(supervisor, *programs):
+        for program in programs:
+            if program.name == "controller-manager":
+                kubectl = Path(program.argv[0]).with_name("kubectl")
+                ask = [kubectl, "--kubeconfig", tmp_path / "state/kubeconfig", "get", "--raw", "/healthz"]
+                answers.append((await asyncio.to_thread(subprocess.run, ask, capture_output=True)).stdout)
+        await start(supervisor, *programs)
+
+    monkeypatch.setattr(Supervisor, "start", ask_and_start)
+    options = embedded.Options(tmp_path / "state", gateways=0, operator=False, history=False, fsync=False)
+    with embedded.running(options):
+        assert answers == [b"ok"]
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):

@@ -155,8 +155,11 @@ class _Cluster:
         await supervisor.until(self._apiserver, partial(bootstrap.install, kube))
         await supervisor.until(self._apiserver, partial(bootstrap.serves_our_kinds, kube))
         await history_api.prepare(kube, has_history=bool(histories))
-        # The CRDs come first, because the garbage collector looks for new kinds only twice a minute.
-        await supervisor.start(self._controllers, *operators, *self._gateways, *histories)
+        await supervisor.start(*operators, *self._gateways, *histories)
+        # The controller manager comes last. It exits if the API server is not healthy within 10 s,
+        # and its garbage collector looks for new kinds only twice a minute.
+        await supervisor.until(self._apiserver, partial(bootstrap.is_healthy, kube))
+        await supervisor.start(self._controllers)
         await supervisor.until(self._controllers, partial(bootstrap.admits_pods, kube))
         for program in operators + self._gateways:
             await supervisor.until(program, partial(bootstrap.is_ready, program.url))

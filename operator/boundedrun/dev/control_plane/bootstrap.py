@@ -52,10 +52,17 @@ async def publish_gateway(kube: Kube, url: str) -> None:
     await kube.patch(SERVICES, NAMESPACE, "boundedrun-gateway", service, APPLY)
 
 
+async def is_healthy(kube: Kube) -> bool:
+    try:
+        await kube.send("GET", "/readyz")
+    except ApiError:
+        return False
+    return True
+
+
 async def admits_pods(kube: Kube) -> bool:
     """The API server refuses pods until the controller manager has given their namespace an account."""
     try:
-        await kube.send("GET", "/readyz")
         return await kube.get(SERVICE_ACCOUNTS, "default", "default") is not None
     except ApiError:
         return False
