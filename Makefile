@@ -26,7 +26,8 @@ test-programs:
 	tests/history/install.sh
 
 test-all: test test-programs
-	$(BIN)/pytest -q -n 4 --dist worksteal -m "(slow or tools) and not long"
+	$(BIN)/pytest -q -n 4 --dist worksteal -m "(slow or tools) and not long and not alone"
+	$(BIN)/pytest -q -m alone
 	tests/clients/offline.sh $(BIN)/pytest -q -n 2 --dist loadfile -m clients
 
 test-long: $(INSTALLED)

@@ -83,10 +83,10 @@ class GroupUsers:
         }
         self._gateways = [gateway.url for gateway in lab.cluster.gateways]
 
-    def attend(self, give_up_at):
-        """Returns when every group is at rest with nothing more to ask of it, or when the time is up."""
+    def attend(self, patience):
+        """Returns when every group is at rest with nothing more to ask of it, or when nothing moves."""
         busy = list(self._groups)
-        while busy and time.time() < give_up_at:
+        while busy and patience.lasts():
             for group in [group for group in busy if self._due[group.name] <= time.time()]:
                 with suppress(ApiError, httpx.TransportError):
                     if self._steer(group):

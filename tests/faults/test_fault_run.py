@@ -45,6 +45,7 @@ GROUP_TAMPERINGS = {
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 @pytest.mark.timeout(900)
 def test_every_guarantee_holds_under_every_kind_of_fault(tmp_path):
     held = trial.hold(tmp_path, seed=1, runs=18, faults=len(KINDS), gap=1.2, longest_pause=3)

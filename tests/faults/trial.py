@@ -3,7 +3,6 @@
 import fcntl
 import json
 import random
-import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,13 +12,11 @@ from boundedrun.dev.simulator import Simulator
 from faults import group_judge, groups, history, judge, provider
 from faults.evidence import Evidence
 from faults.group_judge import GroupEvidence
+from faults.patience import Patience
 from faults.storm import Storm, draw_blows
 from faults.users import Users, calm_orders, draw_orders, warm_up_orders
 from support.cluster import Cluster, eventually
 from support.lab import Lab
-
-CALM_SECONDS = 60
-SETTLE_SECONDS = 180
 
 
 class Trial(NamedTuple):
@@ -42,17 +39,20 @@ def hold(root, *, seed, runs, faults, gap, longest_pause):
     with Simulator() as sim, Cluster(root, gateways=2, history=True) as cluster, Lab(cluster, sim) as lab:
         models, before = provider.set_up(lab), []
         groups.set_quota(lab)
+
+        def attend(users):
+            users.attend(Patience(lambda: sim.bill().calls))
+
         for batch in (warm_up_orders(), calm_orders()):
             with history.outages(cluster):
-                Users(lab, batch, diaries, 0).attend(time.time() + CALM_SECONDS)
+                attend(Users(lab, batch, diaries, 0))
             _expect_success(lab, batch)
             before += batch
         history.expect_agreement(lab, whole=True)
         storm, users = Storm(lab, models, diaries), Users(lab, orders, diaries, faults * gap)
         with history.outages(cluster), ThreadPoolExecutor() as pool:
-            give_up_at = time.time() + 1.5 * faults * gap + SETTLE_SECONDS
             everyone = (users, groups.GroupUsers(lab, drawn, diaries, faults * gap))
-            attending = [pool.submit(each.attend, give_up_at) for each in everyone]
+            attending = [pool.submit(attend, each) for each in everyone]
             storm.blow(blows, gap)
             for each in attending:
                 each.result()

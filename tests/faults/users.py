@@ -89,9 +89,9 @@ class Users:
         self._resumed = set()
         self._gateways = [gateway.url for gateway in lab.cluster.gateways]
 
-    def attend(self, give_up_at):
-        """Returns when every run is at rest with nothing more to ask of it, or when the time is up."""
-        while time.time() < give_up_at:
+    def attend(self, patience):
+        """Returns when every run is at rest with nothing more to ask of it, or when nothing moves."""
+        while patience.lasts():
             with suppress(ApiError, httpx.TransportError):  # the API server is under the storm too
                 self._apply_due()
                 runs = self._lab.cluster.list("runs", self._lab.namespace)
