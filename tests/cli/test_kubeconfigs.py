@@ -230,6 +230,20 @@ def test_what_is_added_to_the_kubeconfig_during_a_renewal_stays(who, oidc_user, 
     assert "added" in file.read_text() and FRESH in file.read_text()
 
 
+@pytest.mark.parametrize("edit", [("-token", "-removed"), ("first", "of-another-login")])
+def test_a_logout_or_a_login_during_a_renewal_is_not_undone(who, oidc_user, monkeypatch, edit):
+    renewed, file, edited = oidc.renewed, Path("users/config"), []
+
+    def slowly(config):
+        edited.append(file.read_text().replace(*edit))
+        file.write_text(edited[0])
+        return renewed(config)
+
+    monkeypatch.setattr(oidc, "renewed", slowly)
+    who(oidc_user())
+    assert [file.read_text()] == edited
+
+
 @pytest.mark.parametrize("renewed_by_kubectl", [False, True])
 def test_an_oidc_token_that_expires_during_a_command_is_replaced(
     who, oidc_user, renewed_by_kubectl, monkeypatch

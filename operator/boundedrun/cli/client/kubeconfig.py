@@ -174,9 +174,12 @@ def _oidc_login(user: _Entry, known: oidc.Config, lock: "Lock") -> str:
         if not oidc.is_fresh(known, time.time()):
             stored = stored_in(_read(user.file))  # A refresh token may work only once, or be logged out.
             if not oidc.is_fresh(stored, time.time()):
-                stored |= (tokens := oidc.renewed(stored))
-                stored_in(content := _read(user.file)).update(tokens)
-                _write(user.file, content)
+                tokens = oidc.renewed(stored)
+                latest = stored_in(content := _read(user.file))
+                if latest.get("refresh-token") == stored["refresh-token"]:  # no logout or login meanwhile
+                    latest |= tokens
+                    _write(user.file, content)
+                stored |= tokens
             known |= stored
         return f"Bearer {known['id-token']}"
 
