@@ -1,17 +1,19 @@
+import json
 from types import SimpleNamespace
 
 from faults.patience import STALL_SECONDS, Patience
 
 
-def test_users_wait_for_slow_work_and_give_up_once_it_stands_still():
-    seen = SimpleNamespace(calls=0, now=0)
-    patience = Patience(lambda: seen.calls, lambda: seen.now)
+def test_users_wait_for_slow_work_and_give_up_on_endless_retries(tmp_path):
+    clock = SimpleNamespace(now=0)
+    patience = Patience(tmp_path, lambda: clock.now)
 
-    for _ in range(10):
-        seen.calls, seen.now = seen.calls + 1, seen.now + STALL_SECONDS - 1
-        assert patience.lasts()
+    def lasts_after(seconds, event):
+        clock.now += seconds
+        with (tmp_path / "run-0").open("a") as diary:
+            print(json.dumps({"event": event}), file=diary)
+        return patience.lasts()
 
-    seen.now += STALL_SECONDS - 1
-    assert patience.lasts()
-    seen.now += 1
-    assert not patience.lasts()
+    assert all(lasts_after(STALL_SECONDS - 1, "acknowledged") for _ in range(10))
+    assert lasts_after(STALL_SECONDS - 1, "retried")
+    assert not lasts_after(1, "retried")

@@ -39,20 +39,16 @@ def hold(root, *, seed, runs, faults, gap, longest_pause):
     with Simulator() as sim, Cluster(root, gateways=2, history=True) as cluster, Lab(cluster, sim) as lab:
         models, before = provider.set_up(lab), []
         groups.set_quota(lab)
-
-        def attend(users):
-            users.attend(Patience(lambda: sim.bill().calls))
-
         for batch in (warm_up_orders(), calm_orders()):
             with history.outages(cluster):
-                attend(Users(lab, batch, diaries, 0))
+                Users(lab, batch, diaries, 0).attend(Patience(diaries))
             _expect_success(lab, batch)
             before += batch
         history.expect_agreement(lab, whole=True)
         storm, users = Storm(lab, models, diaries), Users(lab, orders, diaries, faults * gap)
         with history.outages(cluster), ThreadPoolExecutor() as pool:
             everyone = (users, groups.GroupUsers(lab, drawn, diaries, faults * gap))
-            attending = [pool.submit(attend, each) for each in everyone]
+            attending = [pool.submit(each.attend, Patience(diaries)) for each in everyone]
             storm.blow(blows, gap)
             for each in attending:
                 each.result()
