@@ -40,6 +40,7 @@ clean_up() {
 
 # Each `&` overlaps with the steps that follow it, up to its `wait`.
 prepare() {
+  trap wait EXIT
   say "Installing"
   { make --silent .venv/installed && tests/node/prepare.sh programs; } &
   tests/node/prepare.sh packages
