@@ -3,6 +3,8 @@
 import json
 import lzma
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -115,3 +117,13 @@ def test_nothing_to_judge_is_an_error_and_no_pass(tmp_path, capsys, text, cause)
     with pytest.raises(SystemExit) as ended:
         main([str(tmp_path)])
     assert ended.value.code == 2 and cause in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_the_program_exits_1_on_a_fault(tmp_path, pytestconfig):
+    (tmp_path / "mine.jsonl").write_text(json.dumps(recording(n=1000)))
+    command = [sys.executable, "-m", "replay", tmp_path]
+
+    ended = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+
+    assert (ended.returncode, row(ended.stdout, "request served")) == (1, (0, 1, 0, 0))
