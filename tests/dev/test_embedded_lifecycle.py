@@ -70,6 +70,8 @@ def test_the_operator_a_gateway_and_the_api_server_come_back(tmp_path):
     with Cluster(tmp_path) as cluster:
         sleeper = start_sleeper(cluster, "p")
         before = [cluster.operator, cluster.gateways[0], cluster.apiserver]
+        for process in before[:2]:  # first, since the operator ends by itself if the outage below is long
+            cluster.kill(process)
         with cluster.paused(cluster.apiserver):
             os.kill(sleeper, signal.SIGTERM)
             eventually(lambda: not is_alive(sleeper))
@@ -77,8 +79,6 @@ def test_the_operator_a_gateway_and_the_api_server_come_back(tmp_path):
         cluster.wait("pods", "default", "p", phase="Failed")
         start_sleeper(cluster, "next")
 
-        for process in before[:2]:
-            cluster.kill(process)
         after = [cluster.operator, cluster.gateways[0], cluster.apiserver]
         assert [each.url for each in after] == [each.url for each in before]
         assert {each.pid for each in after}.isdisjoint(each.pid for each in before)
