@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(INSTALLED)
 	$(BIN)/boundedrun demo
 
-# Each worker has its own cluster. Three fill two cores; the slow tests wait more, and so have four.
+# Each worker has its own cluster. Three fill two cores, and a fourth would starve the others.
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
@@ -26,7 +26,7 @@ test-programs:
 	tests/history/install.sh
 
 test-all: test test-programs
-	$(BIN)/pytest -q -n 4 --dist worksteal -m "(slow or tools) and not long and not alone"
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "(slow or tools) and not long and not alone"
 	$(BIN)/pytest -q -m alone
 	tests/clients/offline.sh $(BIN)/pytest -q -n 2 --dist loadfile -m clients
 
